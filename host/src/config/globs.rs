@@ -1,0 +1,41 @@
+//! [`Globs`]: a list of patterns over names.
+
+use globset::{Glob, GlobSet};
+
+/// Compiled globs. The empty list matches nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    /// Compiles `patterns`.
+    pub fn new<S: Into<String>>(
+        patterns: impl IntoIterator<Item = S>,
+    ) -> Result<Self, globset::Error> {
+        let patterns: Vec<String> = patterns.into_iter().map(Into::into).collect();
+        let globs: Result<Vec<_>, _> = patterns.iter().map(|pattern| Glob::new(pattern)).collect();
+        Ok(Self { set: GlobSet::new(globs?)?, patterns })
+    }
+
+    /// Whether any pattern matches `name`.
+    pub fn matches(&self, name: &str) -> bool {
+        self.set.is_match(name)
+    }
+
+    /// Whether some name that starts with `prefix` might match. It errs towards yes.
+    pub fn may_match_prefix(&self, prefix: &str) -> bool {
+        self.patterns.iter().any(|pattern| match pattern.find(['*', '?', '[', '{', '\\']) {
+            Some(wild) => {
+                prefix.starts_with(&pattern[..wild]) || pattern[..wild].starts_with(prefix)
+            }
+            None => pattern.starts_with(prefix),
+        })
+    }
+
+    /// The patterns as they were written.
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+}

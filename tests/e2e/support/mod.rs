@@ -1,0 +1,13 @@
+//! What the tests share.
+
+pub mod http;
+
+/// Property tests draw the same cases on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
