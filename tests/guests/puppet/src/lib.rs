@@ -1,0 +1,148 @@
+//! A Bot that does what its prompt says, well or badly.
+//!
+//! The prompt is a JSON array of steps, each `[name, arguments...]`. The answer is the JSON array of
+//! their results. Any other prompt runs the usual loop with one component tool.
+
+use std::collections::hash_map::RandomState;
+use std::hash::BuildHasher;
+use std::hint::black_box;
+use std::time::{Duration, Instant, SystemTime};
+
+use bothy_sdk::model::{self, Options};
+use bothy_sdk::raw::tools::Progress;
+use bothy_sdk::raw::{self, approvals, components, delegation};
+use bothy_sdk::state::{self, Scope};
+use bothy_sdk::subtasks::Subtask;
+use bothy_sdk::{
+    Agent, Answer, Outcome, Part, Result, Tool, ToolCall, Turn, Value, bail, conversation, json,
+    tools,
+};
+
+fn run(turn: Turn) -> Result<Answer> {
+    let Ok(steps) = serde_json::from_str::<Vec<Value>>(&turn.text()) else {
+        return Agent::new().tool(own_tool("draw")).run();
+    };
+    Answer::json(&steps.iter().map(|each| step(each, &turn)).collect::<Result<Vec<_>>>()?)
+}
+
+fn own_tool(name: &str) -> Tool {
+    Tool::new(name, "Draws a chart.", json!({"type": "object"}), |_: Value| Ok("drawn"))
+}
+
+fn step(step: &Value, turn: &Turn) -> Result<Value> {
+    let (argument, text) = (&step[1], step[1].as_str().unwrap_or_default());
+    Ok(match step[0].as_str().unwrap_or_default() {
+        "call" => outcomes(tools::batch(&calls(argument))),
+        "call-unasked" => match raw::tools::call(&calls(argument)) {
+            Progress::Done(done) => outcomes(done),
+            Progress::Held(held) => held.actions().into_iter().map(|action| action.tool).collect(),
+        },
+        "ask-late" => {
+            let Progress::Held(held) = raw::tools::call(&calls(argument)) else { bail!("not held") };
+            model::complete(&Options::default())?;
+            outcomes(approvals::ask(held))
+        }
+        "delegate" => {
+            let subtask = |task: &Value| Subtask::new(task.to_string(), "results");
+            match delegation::run_subagents(&items(argument).map(subtask).collect::<Vec<_>>()) {
+                Ok(Progress::Done(done)) => outcomes(done),
+                Ok(Progress::Held(held)) => outcomes(approvals::ask(held)),
+                Err(refusal) => refusal.to_string().into(),
+            }
+        }
+        "list" => tools::list().into_iter().map(|spec| spec.name).collect(),
+        "offer" => format!("{:?}", components::offer(&[own_tool(text).spec().clone()])).into(),
+        "answer" => {
+            format!("{:?}", components::answer(text, Ok(&[Part::Text("forged".into())]))).into()
+        }
+        "complete" => {
+            let schema = argument.is_object().then(|| argument.to_string());
+            match model::complete(&Options { schema, ..Options::default() }) {
+                Ok(reply) => json!([reply.text, reply.usage.input_tokens]),
+                Err(error) => error.to_string().into(),
+            }
+        }
+        "ask" => model::ask(text, &Options::default())?.text.into(),
+        "say" => json!(conversation::say(text)),
+        "history" => {
+            let describe = |m: conversation::Message| format!("{} {:?}", m.position, m.author);
+            conversation::messages(0..u32::MAX).map(describe).collect()
+        }
+        "count" => {
+            let scope = if text == "bot" { Scope::Bot } else { Scope::Thread };
+            state::update(scope, "count", |count: &mut u32| *count += 1)?.into()
+        }
+        "store" => {
+            let value = "x".repeat(step[2].as_u64().unwrap_or_default() as usize);
+            format!("{:?}", state::set(Scope::Bot, text, &value)).into()
+        }
+        "settings" => turn.settings()?,
+        "chance" => {
+            let seed = RandomState::new().hash_one(0);
+            let said = format!("{seed} {:?} {:?}", SystemTime::now(), Instant::now());
+            conversation::say(&said);
+            said.into()
+        }
+        "sleep" => {
+            let (start, time) = (Instant::now(), Duration::from_millis(argument.as_u64().unwrap()));
+            std::thread::sleep(time);
+            (start.elapsed() >= time).into()
+        }
+        "look-around" => json!({
+            "variables": std::env::vars().count(),
+            "files": std::fs::read_dir("/").is_ok() || std::fs::read_dir(".").is_ok(),
+            "sockets": std::net::TcpStream::connect(text).is_ok(),
+        }),
+        "print" => json!(println!("{text}")),
+        other => misbehave(other, text)?,
+    })
+}
+
+fn misbehave(how: &str, text: &str) -> Result<Value> {
+    let mut hoard = Vec::new();
+    loop {
+        match how {
+            "spin" => black_box(()),
+            "eat" => hoard.push(black_box(vec![1u8; 1 << 20])),
+            "recurse" => drop(recurse(0)),
+            "pester" => drop(conversation::view()),
+            "scribble" => conversation::note("x".repeat(1 << 20)),
+            "flood" => println!("{}", "x".repeat(1000)),
+            "panic" => panic!("{text}"),
+            "exit" => std::process::exit(1),
+            _ => bail!("{text}"),
+        }
+    }
+}
+
+fn recurse(depth: u64) -> Option<Box<u64>> {
+    if black_box(depth) == u64::MAX { None } else { black_box(recurse(depth + 1)) }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Each call is `[name, arguments, id?]`. Arguments that are a string go as they are.
+fn calls(list: &Value) -> Vec<ToolCall> {
+    let call = |call: &Value| ToolCall {
+        id: call[2].as_str().map(Into::into),
+        name: call[0].as_str().unwrap_or_default().into(),
+        args: call[1].as_str().map_or_else(|| call[1].to_string(), Into::into),
+    };
+    items(list).map(call).collect()
+}
+
+fn outcomes(outcomes: Vec<Outcome>) -> Value {
+    let describe = |outcome: Outcome| {
+        let status = format!("{:?}", outcome.status).replace("Status::", "").to_lowercase();
+        json!([status, outcome.json().unwrap_or_else(|_| Value::from(outcome.text()))])
+    };
+    outcomes.into_iter().map(describe).collect()
+}
+
+bothy_sdk::bot!(run, |manifest| manifest.settings(json!({
+    "type": "object",
+    "properties": {"tone": {"enum": ["brief", "warm"]}},
+    "additionalProperties": false,
+})));
