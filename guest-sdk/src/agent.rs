@@ -63,7 +63,9 @@ impl Agent {
             pieces.push(reply.text);
             match reply.finish {
                 Finish::Filtered => bail!("the provider's content filter ended the reply"),
-                Finish::Length if self.options.schema.is_some() || pieces.len() > MAX_CONTINUATIONS => {
+                Finish::Length
+                    if self.options.schema.is_some() || pieces.len() > MAX_CONTINUATIONS =>
+                {
                     bail!("the reply was cut off at the output limit; raise `max_output_tokens`")
                 }
                 Finish::Length => conversation::note(CONTINUE),
@@ -103,7 +105,10 @@ impl Agent {
         for call in calls {
             match (self.tools.iter().find(|tool| tool.spec().name == call.name), &call.id) {
                 (Some(tool), Some(id)) => {
-                    components::answer(id, tool.call(&call.args).as_deref().map_err(String::as_str))?;
+                    components::answer(
+                        id,
+                        tool.call(&call.args).as_deref().map_err(String::as_str),
+                    )?;
                 }
                 _ => granted.push(call.clone()),
             }

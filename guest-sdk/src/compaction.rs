@@ -25,7 +25,8 @@ pub(crate) fn shorten() -> Result<bool> {
     let mut model_has_replied = false;
     let mut lines = Vec::new();
     for message in conversation::messages(window.start..window.end) {
-        model_has_replied |= message.author == Author::Model && message.position > window.turn_start;
+        model_has_replied |=
+            message.author == Author::Model && message.position > window.turn_start;
         lines.extend(line(message));
     }
     let total: usize = lines.iter().map(|line| line.text.len()).sum();
@@ -80,7 +81,8 @@ fn line(message: Message) -> Option<Line> {
     let text = match message.body {
         Body::User(parts) => format!("User: {}\n", describe(&parts)),
         Body::Assistant(said) => {
-            let calls = said.calls.iter().map(|call| format!("Calls {} {}\n", call.name, call.args));
+            let calls =
+                said.calls.iter().map(|call| format!("Calls {} {}\n", call.name, call.args));
             format!("Assistant: {}\n{}", said.text, calls.collect::<String>())
         }
         Body::Tool(result) => {

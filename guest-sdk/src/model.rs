@@ -1,7 +1,9 @@
 //! The Bot's model: [`complete`] continues the thread, and [`ask`] is a question on the side.
 
 use crate::Parts;
-pub use crate::raw::model::{Finish, ModelError, Options, Reply, Usage, complete, complete_quietly};
+pub use crate::raw::model::{
+    Finish, ModelError, Options, Reply, Usage, complete, complete_quietly,
+};
 pub use crate::raw::types::Draft;
 
 /// Asks one question that the person does not see and the thread does not keep.

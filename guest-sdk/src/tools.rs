@@ -3,9 +3,9 @@
 
 use serde::de::DeserializeOwned;
 
+use crate::raw::approvals;
 pub use crate::raw::tools::list;
 use crate::raw::tools::{self, Progress};
-use crate::raw::approvals;
 use crate::{Error, Outcome, Result, Status, ToolCall, Value, text_of};
 
 /// Runs one tool. Anything but success is an error.

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `bothy` command.
+
+fn main() -> std::process::ExitCode {
+    bothy::cli::main()
+}

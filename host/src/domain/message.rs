@@ -9,6 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Status;
+
 /// Bytes, held as the base64 that the store, MCP and every model API want.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -131,8 +133,7 @@ pub enum Message {
         call_id: String,
         name: String,
         parts: Vec<Part>,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        is_error: bool,
+        status: Status,
     },
 }
 
@@ -155,6 +156,33 @@ impl Message {
         }
     }
 
+    /// Its parts. An assistant message has its text elsewhere.
+    pub fn parts(&self) -> &[Part] {
+        match self {
+            Self::User { parts } | Self::Tool { parts, .. } => parts,
+            Self::Assistant { .. } => &[],
+        }
+    }
+
+    /// The bytes of its text and its calls' arguments.
+    pub fn text_size(&self) -> usize {
+        match self {
+            Self::Assistant { text, calls, .. } => {
+                text.len()
+                    + calls.iter().map(|call| call.name.len() + call.args.len()).sum::<usize>()
+            }
+            _ => self.parts().iter().map(|part| part.as_text().len()).sum(),
+        }
+    }
+
+    /// The images and files in it.
+    pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        self.parts().iter().filter_map(|part| match part {
+            Part::Text { .. } => None,
+            Part::Image { data, .. } | Part::File { data, .. } => Some(data),
+        })
+    }
+
     /// Its content as text, without calls or reasoning.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
@@ -169,6 +197,8 @@ impl Message {
 pub struct Entry {
     pub author: Author,
     pub message: Message,
+    /// Set on a summary: the model sees it in place of the messages before this position.
+    pub summary_up_to: Option<u32>,
     /// Filled by the model client on first use.
     pub encoded: OnceLock<Box<[u8]>>,
 }
@@ -176,7 +206,7 @@ pub struct Entry {
 impl Entry {
     /// An entry that is not encoded yet.
     pub fn new(author: Author, message: Message) -> Self {
-        Self { author, message, encoded: OnceLock::new() }
+        Self { author, message, summary_up_to: None, encoded: OnceLock::new() }
     }
 }
 

@@ -1,9 +1,13 @@
-//! A tool as a model sees it ([`ToolSpec`]), and what a call of it returns ([`ToolOutput`]).
+//! A tool as a model sees it ([`ToolSpec`]), what its source returns ([`ToolOutput`]), and the one
+//! result that every call gets, whether or not the tool ran ([`Outcome`]).
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Part;
+use super::{Message, Part, ToolCall};
+
+/// The host's tool that starts a subtask.
+pub const RUN_SUBAGENT: &str = "run_subagent";
 
 /// A tool's name, purpose and arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,5 +34,52 @@ impl ToolOutput {
     /// An error, worded so that a model can act on it.
     pub fn error(text: impl Into<String>) -> Self {
         Self { parts: vec![Part::text(text)], is_error: true }
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Error,
+    /// The gate or the person refused.
+    Denied,
+    /// A write was cut off in flight.
+    Unknown,
+}
+
+/// The result of a call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub status: Status,
+    pub parts: Vec<Part>,
+}
+
+impl Outcome {
+    /// An outcome of one text part.
+    pub fn new(status: Status, text: impl Into<String>) -> Self {
+        Self { status, parts: vec![Part::text(text)] }
+    }
+
+    /// The outcome of a write that was cut off by `cause`.
+    pub fn unknown(cause: &str) -> Self {
+        let advice = "It may or may not have happened. Check before you repeat it.";
+        Self::new(Status::Unknown, format!("outcome unknown: {cause}. {advice}"))
+    }
+
+    /// The message that answers `call` with this outcome.
+    pub fn answering(self, call: &ToolCall) -> Message {
+        let (call_id, name) = (call.id.clone(), call.name.clone());
+        Message::Tool { call_id, name, parts: self.parts, status: self.status }
+    }
+}
+
+impl From<ToolOutput> for Outcome {
+    fn from(output: ToolOutput) -> Self {
+        Self {
+            status: if output.is_error { Status::Error } else { Status::Ok },
+            parts: output.parts,
+        }
     }
 }

@@ -11,8 +11,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 ///
 /// It follows no redirect, since one would carry keys in custom headers to another server.
 pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
-    // An error means that a provider is installed already, which serves as well.
-    _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("bothy/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())

@@ -8,9 +8,11 @@ use crate::tally::{Count, Tally};
 const ROWS: usize = 10;
 
 pub fn markdown(folder: &str, tally: &Tally) -> String {
-    let mut kinds: Vec<_> = tally.kinds.iter().map(|(kind, count)| (kind.as_str(), *count)).collect();
+    let mut kinds: Vec<_> =
+        tally.kinds.iter().map(|(kind, count)| (kind.as_str(), *count)).collect();
     kinds.sort_by_key(|(_, count)| Reverse(count.lines));
-    let sum = |kinds: &[(&str, Count)]| kinds.iter().map(|k| k.1).fold(Count::default(), Count::plus);
+    let sum =
+        |kinds: &[(&str, Count)]| kinds.iter().map(|k| k.1).fold(Count::default(), Count::plus);
     let total = sum(&kinds);
     if kinds.len() > ROWS {
         let rest = sum(&kinds.split_off(ROWS));

@@ -38,7 +38,9 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
             Progress::Held(held) => held.actions().into_iter().map(|action| action.tool).collect(),
         },
         "ask-late" => {
-            let Progress::Held(held) = raw::tools::call(&calls(argument)) else { bail!("not held") };
+            let Progress::Held(held) = raw::tools::call(&calls(argument)) else {
+                bail!("not held")
+            };
             model::complete(&Options::default())?;
             outcomes(approvals::ask(held))
         }

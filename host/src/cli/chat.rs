@@ -1,0 +1,93 @@
+//! `bothy chat`: one turn after another on one thread.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use console::style;
+use rustyline::error::ReadlineError;
+use rustyline::{Behavior, Config, DefaultEditor};
+
+use super::args::Chat;
+use super::turn::Turns;
+use super::{Exit, attach, output, text, usage};
+use crate::domain::{Part, ThreadId};
+use crate::runs::PERSON;
+
+const HELP: &str =
+    "Ctrl-C stops a turn, Ctrl-D leaves, and /attach FILE adds a file to your next message.";
+
+pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
+    let (host, interactive) = (turns.host, io::stdin().is_terminal());
+    let bot = options.bot.map_or_else(|| default_bot(host.config()), Ok)?;
+    let mut attached = attach::files_as_parts(&options.attach.files)?;
+    if !turns.load(&bot).await? {
+        return Ok(Exit::Failed);
+    }
+    let last =
+        if options.continue_last { host.store().last_turn(&bot, PERSON).await? } else { None };
+    if options.continue_last && last.is_none() {
+        output::note("There is no earlier conversation with this Bot, so this is a new one.");
+    }
+    let thread = last.as_ref().map_or_else(ThreadId::fresh, |run| run.new.thread.clone());
+    turns.announce = false;
+    output::note(style(format!("{bot}, thread {thread}")).for_stderr().dim());
+    if interactive {
+        output::note(style(HELP).for_stderr().dim());
+    }
+
+    let mut exit = Exit::Done;
+    // On a terminal the last answer is shown again, to remind the person where they were.
+    if last.is_some_and(|run| interactive || run.ending.is_none()) {
+        exit = turns.resume(&thread).await?;
+    }
+    let behavior = if interactive { Behavior::PreferTerm } else { Behavior::Stdio };
+    let mut editor = DefaultEditor::with_config(
+        Config::builder().behavior(behavior).auto_add_history(true).build(),
+    )?;
+    loop {
+        let reading = tokio::task::spawn_blocking(move || {
+            (editor.readline(if interactive { "\n> " } else { "" }), editor)
+        });
+        let line;
+        (line, editor) = tokio::select! {
+            read = reading => read?,
+            _ = turns.interrupts.recv(), if !interactive => return Ok(Exit::Failed),
+        };
+        let line = match line {
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => break,
+            line => line?,
+        };
+        match line.trim_start_matches('\u{feff}').trim() {
+            "" => {}
+            "/exit" | "/quit" => break,
+            command if interactive && let Some(file) = command.strip_prefix("/attach ") => {
+                match attach::files_as_parts(&[file.trim().into()]) {
+                    Ok(parts) => attached.extend(parts),
+                    Err(error) => output::error(&error.to_string()),
+                }
+            }
+            message => {
+                let parts = [Part::text(message)].into_iter().chain(attached.drain(..)).collect();
+                let ended = turns.send(&bot, &thread, parts).await?;
+                // A script must hear of any turn that failed. A person has seen it.
+                exit = if exit == Exit::Failed && !interactive { exit } else { ended };
+            }
+        }
+    }
+    if !interactive {
+        return Ok(exit);
+    }
+    let again = format!("To go on later: {} chat {bot} --continue", text::exact(turns.program));
+    output::note(style(again).for_stderr().dim());
+    Ok(if exit == Exit::Waiting { exit } else { Exit::Done })
+}
+
+fn default_bot(config: &crate::config::Config) -> Result<String> {
+    let names: Vec<_> = config.bots.keys().map(String::as_str).collect();
+    match names[..] {
+        [only] => Ok(only.into()),
+        _ if names.contains(&"assistant") => Ok("assistant".into()),
+        _ => Err(usage(format!("name a Bot to talk with: {}", names.join(", ")))),
+    }
+}

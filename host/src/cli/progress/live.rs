@@ -1,0 +1,285 @@
+//! [`Live`]: the tree of what is running, redrawn each frame. Events only change its state, so a
+//! burst of them costs one drawing.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
+
+use console::{Style, Term, truncate_str};
+use indexmap::IndexMap;
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+
+use super::{FRAME, describe_call, describe_ending};
+use crate::cli::{output, text};
+use crate::domain::{Ending, Entry, Event, Message, Observer, RUN_SUBAGENT, RunId, Status};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+/// How many of a run's steps are shown under it.
+const RECENT: usize = 3;
+/// Lines are cut to the terminal's width when they are drawn.
+const WIDTH: usize = 400;
+
+pub(in crate::cli) struct Live(Mutex<State>);
+
+struct State {
+    /// Standard output is the terminal too, so the top run's words go there as they come.
+    streams: bool,
+    began: Instant,
+    /// The top run first, then its subtasks.
+    runs: IndexMap<RunId, Node>,
+    /// What has happened since the last frame and stays on the screen.
+    finished: Vec<Line>,
+    /// Whether the reply in progress has been streamed, and its last, unfinished line.
+    streaming: Option<String>,
+    showed_answer: bool,
+}
+
+enum Line {
+    Step(String),
+    Words(String),
+}
+
+#[derive(Default)]
+struct Node {
+    title: String,
+    steps: u32,
+    /// The calls in flight, by the position of their result.
+    calls: BTreeMap<u32, String>,
+    recent: VecDeque<String>,
+    /// What the model is doing, and the end of what it has written.
+    model: Option<(&'static str, String)>,
+    ended: bool,
+}
+
+fn paint() -> Style {
+    Style::new().for_stderr()
+}
+
+impl Live {
+    pub fn new(streams: bool) -> Self {
+        let (runs, finished) = Default::default();
+        Self(Mutex::new(State {
+            streams,
+            began: Instant::now(),
+            runs,
+            finished,
+            streaming: None,
+            showed_answer: false,
+        }))
+    }
+
+    pub fn showed_answer(&self) -> bool {
+        self.0.lock().showed_answer
+    }
+
+    pub fn draw(&self, area: &ProgressBar) {
+        let (height, width) = Term::stderr().size();
+        let (finished, tree) = {
+            let mut state = self.0.lock();
+            (std::mem::take(&mut state.finished), state.tree(height.into(), width.into()))
+        };
+        area.set_message(tree);
+        if !finished.is_empty() {
+            area.suspend(|| print(finished, width.into()));
+        }
+    }
+
+    pub fn finish(&self, area: &ProgressBar) {
+        area.finish_and_clear();
+        let mut state = self.0.lock();
+        state.end_stream();
+        print(std::mem::take(&mut state.finished), Term::stderr().size().1.into());
+    }
+}
+
+fn print(lines: Vec<Line>, width: usize) {
+    for line in lines {
+        match line {
+            Line::Step(step) => output::note(truncate_str(&step, width.saturating_sub(1), "…")),
+            Line::Words(words) => _ = output::print(&text::prose(&words)),
+        }
+    }
+}
+
+impl Observer for Live {
+    fn event(&self, run: &RunId, event: Event<'_>) {
+        let mut state = self.0.lock();
+        let entry = state.runs.entry(run.clone());
+        let is_top = entry.index() == 0;
+        let node = entry.or_default();
+        match event {
+            Event::Started { bot, task, .. } => {
+                node.title = text::brief(
+                    task.lines().find(|line| !line.trim().is_empty()).unwrap_or(bot),
+                    70,
+                );
+            }
+            Event::Thinking => node.model = Some(("thinking", String::new())),
+            Event::Reasoning(more) => node.model_wrote("thinking", more),
+            Event::Text(more) => {
+                node.model_wrote("writing", more);
+                if is_top && state.streams {
+                    state.stream(more);
+                }
+            }
+            Event::Retry { reason, wait } => {
+                node.model = Some(("waiting to retry", String::new()));
+                state.end_stream();
+                let line = format!(
+                    "↻ retrying in {:.1} s: {}",
+                    wait.as_secs_f32(),
+                    text::brief(reason, WIDTH)
+                );
+                state.finished.push(Line::Step(paint().yellow().apply_to(line).to_string()));
+            }
+            Event::CallStarted { position, call } => {
+                node.steps += 1;
+                if call.name != RUN_SUBAGENT {
+                    node.calls.insert(position, describe_call(call, WIDTH));
+                }
+            }
+            Event::Message { position, entry } => state.message(run, is_top, position, entry),
+            Event::Ended(ending) => {
+                node.ended = true;
+                let lines = (!is_top).then(|| node.ending(ending));
+                state.finished.extend(lines.into_iter().flatten().map(Line::Step));
+            }
+        }
+    }
+}
+
+impl State {
+    fn message(&mut self, run: &RunId, is_top: bool, position: u32, entry: &Entry) {
+        let node = &mut self.runs[run];
+        let step = match &entry.message {
+            _ if entry.summary_up_to.is_some() => {
+                paint().dim().apply_to("≡ compacted the conversation").to_string()
+            }
+            Message::Tool { name, status: Status::Ok, .. } if name == RUN_SUBAGENT => return,
+            Message::Tool { name, status, .. } => {
+                let call = node.calls.remove(&position).unwrap_or_else(|| text::brief(name, 64));
+                match status {
+                    Status::Ok => format!(
+                        "{} {}",
+                        paint().green().apply_to('✓'),
+                        paint().dim().apply_to(call)
+                    ),
+                    _ => {
+                        let why = text::brief(&entry.message.text(), WIDTH);
+                        format!(
+                            "{} {} {}",
+                            paint().red().apply_to('✗'),
+                            truncate_str(&call, 48, "…"),
+                            paint().red().apply_to(why)
+                        )
+                    }
+                }
+            }
+            Message::Assistant { text, calls, .. } => {
+                node.model = None;
+                if is_top && self.streams {
+                    if self.streaming.is_none() {
+                        self.stream(text);
+                    }
+                    self.end_stream();
+                    self.showed_answer = calls.is_empty() && !text.is_empty();
+                }
+                return;
+            }
+            Message::User { .. } => return,
+        };
+        if is_top {
+            self.finished.push(Line::Step(step));
+        } else {
+            node.recent.push_back(step);
+            node.recent.drain(..node.recent.len().saturating_sub(RECENT));
+        }
+    }
+
+    fn stream(&mut self, more: &str) {
+        let line = self.streaming.get_or_insert_default();
+        let searched = line.len();
+        line.push_str(more);
+        if let Some(end) = more.rfind('\n') {
+            let whole = line.drain(..=searched + end).collect();
+            self.finished.push(Line::Words(whole));
+        }
+    }
+
+    fn end_stream(&mut self) {
+        self.finished
+            .extend(self.streaming.take().filter(|rest| !rest.is_empty()).map(Line::Words));
+    }
+
+    fn tree(&self, height: usize, width: usize) -> String {
+        let elapsed = self.began.elapsed();
+        let spinner = paint()
+            .cyan()
+            .apply_to(SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()])
+            .to_string();
+        let running: Vec<_> = self.runs.values().filter(|node| !node.ended).collect();
+        let mut lines = Vec::new();
+        for (index, node) in running.iter().enumerate() {
+            let (branch, below) = match index {
+                0 => ("", if running.len() > 1 { "│ " } else { "  " }),
+                _ if index + 1 == running.len() => ("└─ ", "     "),
+                _ => ("├─ ", "│    "),
+            };
+            let time =
+                if index == 0 { format!(" · {} s", elapsed.as_secs()) } else { String::new() };
+            let facts =
+                paint().dim().apply_to(format!("· {}{time}", text::count(node.steps, "step")));
+            lines.push(format!("{branch}{spinner} {} {facts}", node.title));
+            let quiet = index == 0 && self.streaming.is_some();
+            lines.extend(
+                node.doing(&spinner, quiet, width).into_iter().map(|line| format!("{below}{line}")),
+            );
+        }
+        let fitted =
+            lines.iter().map(|line| truncate_str(line, width.saturating_sub(1), "…").into_owned());
+        let unfinished = self.streaming.as_deref().filter(|line| !line.is_empty());
+        let unfinished = unfinished
+            .map(|line| text::prose(tail(line, width * height / 3)).replace('\t', "    "));
+        unfinished.into_iter().chain(fitted.take(height * 2 / 3)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Node {
+    fn model_wrote(&mut self, verb: &'static str, more: &str) {
+        let before = self
+            .model
+            .take()
+            .filter(|(was, _)| *was == verb)
+            .map(|(_, text)| text)
+            .unwrap_or_default();
+        self.model = Some((verb, tail(&(before + more), WIDTH).into()));
+    }
+
+    /// Its last few steps, finished or not.
+    fn doing(&self, spinner: &str, hide_model: bool, width: usize) -> Vec<String> {
+        let mut lines: Vec<_> = self.recent.iter().cloned().collect();
+        lines.extend(self.calls.values().take(RECENT).map(|call| format!("{spinner} {call}")));
+        if let Some((verb, written)) = self.model.as_ref().filter(|_| !hide_model) {
+            let written = text::brief(tail(written, width.saturating_sub(24)), WIDTH);
+            lines.push(paint().dim().apply_to(format!("{verb}… {written}")).to_string());
+        }
+        lines.split_off(lines.len().saturating_sub(RECENT))
+    }
+
+    fn ending(&self, ending: &Ending) -> [String; 2] {
+        let mark = match ending {
+            Ending::Done(_) => paint().green().apply_to('✓'),
+            Ending::HandedBack { .. } => paint().yellow().apply_to('↩'),
+            Ending::Failed(_) | Ending::Stopped => paint().red().apply_to('✗'),
+        };
+        let steps = paint().dim().apply_to(format!("· {}", text::count(self.steps, "step")));
+        [
+            format!("{mark} Subtask: {} {steps}", self.title),
+            paint().dim().apply_to(format!("  └ {}", describe_ending(ending, WIDTH))).to_string(),
+        ]
+    }
+}
+
+fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}

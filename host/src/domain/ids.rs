@@ -1,0 +1,92 @@
+//! Ids. A child's and a request's derive from the call that caused them, so a replay finds the
+//! same ones again.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            /// The id as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// A conversation.
+    ThreadId
+}
+id! {
+    /// One turn of one Bot on a thread.
+    RunId
+}
+id! {
+    /// A request for a yes.
+    ApprovalId
+}
+
+impl ThreadId {
+    /// A new id.
+    pub fn fresh() -> Self {
+        Self(fresh('t'))
+    }
+
+    /// The thread of the child that the call at `position` starts.
+    pub fn child(&self, position: u32) -> Self {
+        Self(format!("{self}.{position}").into())
+    }
+
+    /// Whether a person may give a new thread this id. The dot is kept for children.
+    pub fn can_be_chosen(&self) -> bool {
+        (1..=128).contains(&self.0.len())
+            && self.0.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+    }
+}
+
+impl RunId {
+    /// A new id.
+    pub fn fresh() -> Self {
+        Self(fresh('r'))
+    }
+
+    /// The child that the call at `position` starts.
+    pub fn child(&self, position: u32) -> Self {
+        Self(format!("{self}.{position}").into())
+    }
+
+    /// The request for the call at `position`.
+    pub fn approval(&self, position: u32) -> ApprovalId {
+        ApprovalId(format!("a{}-{position}", self.0.strip_prefix('r').unwrap_or(&self.0)).into())
+    }
+}
+
+/// 40 bits of time, so that new rows go to the end of an index, then 50 random bits.
+fn fresh(prefix: char) -> Arc<str> {
+    const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let time = (jiff::Timestamp::now().as_millisecond() >> 3) as u128;
+    let bits = (time << 50) | u128::from(rand::random::<u64>() >> 14);
+    let digits = (0..18).rev().map(|place| char::from(DIGITS[(bits >> (5 * place)) as usize % 32]));
+    std::iter::once(prefix).chain(digits).collect::<String>().into()
+}

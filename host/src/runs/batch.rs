@@ -1,0 +1,154 @@
+//! Serves `tools.call`: which calls of a batch run now, in what order, and which make it a
+//! [`HeldBatch`].
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::action::{Action, Need, Ruling};
+use super::error::Halt;
+use super::session::Session;
+use super::thread::Pending;
+use crate::domain::{Author, Entry, Message, Outcome, ToolCall};
+use crate::sandbox::{self, Held, Progress, Requested, Role};
+use crate::store::Approval;
+
+const MAX_BATCH: usize = 1024;
+
+/// A batch that stopped at its first call that needs a yes.
+pub(super) struct HeldBatch {
+    pub calls: Vec<Pending>,
+    pub asks: Vec<Ask>,
+}
+
+/// A call that needs a yes. A batch's record is the list of these.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Ask {
+    pub index: usize,
+    pub need: Need,
+}
+
+impl Session {
+    pub(super) async fn batch(&mut self, requested: Vec<Requested>) -> Result<Progress, Halt> {
+        let (number, calls) = (self.journal.sequence(), self.take_calls(requested)?);
+        let limit = self.run.record.new.inputs.step_limit;
+        if calls.iter().all(|call| call.step > limit) && !calls.is_empty() {
+            return Err(Halt::failed(format!(
+                "the Bot reached its limit of {limit} steps (`limits.steps`)"
+            )));
+        }
+        let asks: Vec<Ask> = match self.journal.replayed::<Vec<Ask>>()? {
+            Some(asks) => {
+                before_first(&calls, &asks)
+                    .iter()
+                    .for_each(|call| self.thread.close(call.position));
+                asks
+            }
+            None => self.start_batch(&calls).await?,
+        };
+        if asks.is_empty() {
+            return self.outcomes(&calls).map(Progress::Done);
+        }
+        let action = |Ask { index, need }: &Ask| {
+            let ToolCall { name, args, .. } = calls.get(*index)?.call().clone();
+            Some(sandbox::Action {
+                index: *index as u32,
+                tool: name,
+                args,
+                reason: need.rule.clone(),
+            })
+        };
+        let actions = asks.iter().map(action).collect::<Option<_>>().ok_or_else(Halt::diverged)?;
+        self.guest.held.insert(number, HeldBatch { calls, asks });
+        Ok(Progress::Held(Held { batch: number, actions }))
+    }
+
+    pub(super) fn outcomes(&self, calls: &[Pending]) -> Result<Vec<Outcome>, Halt> {
+        calls.iter().map(|call| self.thread.outcome(call.position)).collect()
+    }
+
+    /// Runs the calls that have no result yet. Concurrent ones start together, where the first of
+    /// them stands; the others go one at a time.
+    pub(super) async fn run_calls(
+        &mut self,
+        calls: &[Pending],
+        answers: &[Approval],
+    ) -> Result<(), Halt> {
+        let catalog = &self.run.equipment().catalog;
+        let mut stages: Vec<Vec<Action>> = Vec::new();
+        let mut together = None;
+        for pending in calls.iter().filter(|call| self.thread.stored(call.position).is_none()) {
+            let answer = answers.iter().find(|answer| answer.position == pending.position);
+            let stage = match catalog.get(&pending.call().name) {
+                Some(tool) if tool.concurrent => *together.get_or_insert(stages.len()),
+                _ => stages.len(),
+            };
+            stages.resize_with(stages.len().max(stage + 1), Vec::new);
+            stages[stage].push(Action {
+                run: &self.run,
+                pending,
+                answer,
+                subtasks: &self.subtasks,
+            });
+        }
+        for stage in stages {
+            for result in join_all(stage.into_iter().map(Action::perform)).await {
+                self.thread.keep(result?);
+            }
+        }
+        calls.iter().for_each(|call| self.thread.close(call.position));
+        if self.run.cancel.is_cancelled() { Err(Halt::STOPPED) } else { Ok(()) }
+    }
+
+    async fn start_batch(&mut self, calls: &[Pending]) -> Result<Vec<Ask>, Halt> {
+        let mut asks = Vec::new();
+        for (index, pending) in calls.iter().enumerate() {
+            let action = Action { run: &self.run, pending, answer: None, subtasks: &self.subtasks };
+            if self.thread.stored(pending.position).is_none()
+                && let Ruling::Ask(need) = action.ruling().await?
+            {
+                asks.push(Ask { index, need });
+            }
+        }
+        if self.run.role() == Role::Subtask && !asks.is_empty() {
+            return Err(self.hand_back(calls, &asks).await?);
+        }
+        self.run_calls(before_first(calls, &asks), &[]).await?;
+        self.commit(&asks, Vec::new()).map(|()| asks)
+    }
+
+    /// Finds the model's calls in the thread, and adds the Bot's own to it.
+    fn take_calls(&mut self, requested: Vec<Requested>) -> Result<Vec<Pending>, Halt> {
+        if requested.len() > MAX_BATCH {
+            return Err(Halt::failed("the Bot made a batch of more than 1,024 calls"));
+        }
+        let own_at = self.thread.end();
+        let own = (own_at + 1..).zip(requested.iter().filter(|call| call.id.is_none()));
+        let own = own.map(|(position, Requested { name, args, .. })| ToolCall {
+            id: format!("bot_{position}"),
+            name: name.clone(),
+            args: args.clone(),
+        });
+        let own = Message::assistant("", own.collect());
+        if !own.calls().is_empty()
+            && let Some(new) = self.thread.append(Entry::new(Author::Bot, own))?
+        {
+            self.store(self.run.changes(vec![new]))?;
+        }
+        let take = |Requested { id, name, args }| match id {
+            None => self.thread.take(own_at, |_| true).ok_or_else(Halt::diverged),
+            Some(id) => self
+                .thread
+                .take(0, |call| call.id == id && call.name == name && call.args == args)
+                .ok_or_else(|| {
+                    let why = "the model did not make in that form, or which was passed before";
+                    Halt::failed(format!("the Bot passed the call `{id:.80}`, which {why}"))
+                }),
+        };
+        requested.into_iter().map(take).collect()
+    }
+}
+
+/// The calls that do not wait for an answer.
+pub(super) fn before_first<'a>(calls: &'a [Pending], asks: &[Ask]) -> &'a [Pending] {
+    asks.first().and_then(|first| calls.get(..first.index)).unwrap_or(calls)
+}

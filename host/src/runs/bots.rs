@@ -1,0 +1,159 @@
+//! Loads Bots. A Bot is its [`Code`], which a run keeps to the end, and its `Equipment`, which is
+//! always what the configuration says now.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::Error;
+use super::supplies::Supplies;
+use crate::config::{BotConfig, Builtin, ComponentSource, Config, closest};
+use crate::domain::Schema;
+use crate::models::{Model, Toolset};
+use crate::sandbox::{BotComponent, LoadError, Manifest, Sandboxes, read_component};
+use crate::tools::Catalog;
+
+/// A Bot's component, and what it says about itself.
+pub struct Code {
+    pub component: Arc<BotComponent>,
+    pub manifest: Manifest,
+    /// `builtin:NAME`, or the digest. An `always` answer holds for as long as this does.
+    pub version: String,
+}
+
+/// A Bot's model and granted tools.
+pub(super) struct Equipment {
+    pub catalog: Catalog,
+    pub model: Option<Arc<Model>>,
+    /// All tools, encoded for the model: without `run_subagent`, and with it.
+    pub toolsets: [OnceLock<Toolset>; 2],
+}
+
+#[derive(Default)]
+struct Loaded {
+    code: OnceCell<Arc<Code>>,
+    equipment: Mutex<Option<Arc<Equipment>>>,
+}
+
+pub(super) struct Bots {
+    config: Arc<Config>,
+    sandboxes: Arc<Sandboxes>,
+    pub supplies: Supplies,
+    loaded: HashMap<String, Loaded>,
+}
+
+impl Bots {
+    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>) -> Self {
+        let loaded = config.bots.keys().map(|name| (name.clone(), Loaded::default())).collect();
+        Self {
+            supplies: Supplies::new(config.clone(), sandboxes.clone()),
+            config,
+            sandboxes,
+            loaded,
+        }
+    }
+
+    /// Loads a Bot, and checks that the configuration gives it what its manifest asks for.
+    pub async fn load(&self, name: &str) -> Result<(Arc<Code>, Arc<Equipment>), Error> {
+        let (equipment, code) = tokio::try_join!(self.equipment(name), self.code(name))?;
+        let lacks = |what: String| Err(Error::Setup(format!("the Bot `{name}` needs {what}")));
+        if let Some(tool) =
+            code.manifest.needs_tools.iter().find(|tool| equipment.catalog.get(tool).is_none())
+        {
+            return lacks(format!(
+                "the tool `{tool}`; if you agree, add it to `tools` in [bots.{name}]"
+            ));
+        }
+        if code.manifest.needs_model && equipment.model.is_none() {
+            return lacks(format!("a model; set `model` in [bots.{name}]"));
+        }
+        Ok((code, equipment))
+    }
+
+    pub async fn equipment(&self, name: &str) -> Result<Arc<Equipment>, Error> {
+        let (bot, loaded) = self.find(name)?;
+        let known = loaded.equipment.lock().clone();
+        let model = match (&known, &bot.model) {
+            (Some(known), _) => known.model.clone(),
+            (None, None) => None,
+            (None, Some(model)) => {
+                let made =
+                    Model::new(model, &self.config.models[model], self.config.secrets.clone());
+                Some(Arc::new(made.map_err(|error| Error::Setup(error.to_string()))?))
+            }
+        };
+        let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
+        if let Some(known) = known.filter(|known| known.catalog.is_of(&listings)) {
+            return Ok(known);
+        }
+        let catalog =
+            Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)?;
+        let equipment = Arc::new(Equipment { catalog, model, toolsets: Default::default() });
+        Ok(loaded.equipment.lock().insert(equipment).clone())
+    }
+
+    /// The Bot's tools, without its model, which may lack a key.
+    pub async fn catalog(&self, name: &str) -> Result<Catalog, Error> {
+        let (bot, _) = self.find(name)?;
+        let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
+        Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)
+    }
+
+    pub async fn code(&self, name: &str) -> Result<Arc<Code>, Error> {
+        let (bot, loaded) = self.find(name)?;
+        let load = async || {
+            let code = self.compile(bot).await.map_err(|why| {
+                Error::Setup(format!("[bots.{name}] cannot use {}: {why}", bot.component))
+            })?;
+            check_settings(bot, &code.manifest)
+                .map_err(|why| Error::Setup(format!("`settings` in [bots.{name}]: {why}")))?;
+            Ok(Arc::new(code))
+        };
+        loaded.code.get_or_try_init(load).await.cloned()
+    }
+
+    async fn compile(&self, bot: &BotConfig) -> Result<Code, LoadError> {
+        let bytes: Arc<[u8]> = match &bot.component {
+            ComponentSource::Builtin(builtin) => builtin_bytes(*builtin).into(),
+            ComponentSource::File(file) => read_component(file)?,
+        };
+        let component = self.sandboxes.load_bot(bytes).await?;
+        let manifest = self.sandboxes.describe(&component, bot.limits).await?;
+        let version = match &bot.component {
+            ComponentSource::Builtin(_) => bot.component.to_string(),
+            ComponentSource::File(_) => format!("sha256:{}", component.digest),
+        };
+        Ok(Code { component: Arc::new(component), manifest, version })
+    }
+
+    fn find(&self, name: &str) -> Result<(&BotConfig, &Loaded), Error> {
+        self.config.bots.get(name).zip(self.loaded.get(name)).ok_or_else(|| {
+            let names: Vec<_> = self.config.bots.keys().map(String::as_str).collect();
+            let hint = match closest(name, names.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if names.is_empty() => format!("add [bots.{name}] to bothy.toml"),
+                None => format!("the Bots are: {}", names.join(", ")),
+            };
+            Error::Usage(format!("there is no Bot `{name}`; {hint}"))
+        })
+    }
+}
+
+fn builtin_bytes(builtin: Builtin) -> &'static [u8] {
+    match builtin {
+        Builtin::Assistant => include_bytes!("../../builtin/assistant.wasm"),
+        Builtin::Survey => include_bytes!("../../builtin/survey.wasm"),
+    }
+}
+
+fn check_settings(bot: &BotConfig, manifest: &Manifest) -> Result<(), String> {
+    let Some(schema) = &manifest.settings_schema else {
+        let none_given = bot.settings.as_object().is_none_or(serde_json::Map::is_empty);
+        return if none_given { Ok(()) } else { Err("the component takes none".into()) };
+    };
+    let schema =
+        Schema::parse(schema).map_err(|why| format!("the component's schema is broken: {why}"))?;
+    schema.check(&bot.settings)
+}

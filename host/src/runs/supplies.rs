@@ -1,0 +1,136 @@
+//! [`Supplies`]: the sources of tools, each started when a Bot that may use it first runs.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::{join_all, try_join_all};
+use indexmap::IndexMap;
+use reqwest::header::{HeaderMap, HeaderValue};
+use tokio::sync::OnceCell;
+
+use super::PERSON;
+use crate::config::{BotConfig, Config, Globs, Setting, SourceConfig, SourceKind};
+use crate::domain::Digest;
+use crate::net::Hosts;
+use crate::sandbox::{Plugin, Sandboxes, read_component};
+use crate::tools::{Computer, Listing, Mcp, Source, Supply};
+
+const COMPUTER: &str = "computer";
+
+type Lazy = HashMap<String, OnceCell<Arc<Supply>>>;
+
+pub(super) struct Supplies {
+    config: Arc<Config>,
+    sandboxes: Arc<Sandboxes>,
+    /// By the source's name.
+    shared: Lazy,
+    /// By the Bot's name.
+    computers: Lazy,
+}
+
+impl Supplies {
+    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>) -> Self {
+        let cell = |name: &String| (name.clone(), OnceCell::new());
+        let shared = config.tools.keys().map(cell).collect();
+        let computers = config.bots.keys().map(cell).collect();
+        Self { config, sandboxes, shared, computers }
+    }
+
+    /// The current tools of every source that the Bot's grants could match.
+    pub async fn list(&self, name: &str, bot: &BotConfig) -> Result<Vec<Listing>, String> {
+        let wanted = |source: &str| bot.tools.may_match_prefix(&format!("{source}_"));
+        let sources = self.config.tools.iter().filter(|(source, _)| wanted(source));
+        let mut listings = try_join_all(sources.map(async |(source, config)| {
+            listing(self.shared[source].get_or_try_init(|| self.open(source, config)).await?).await
+        }))
+        .await?;
+        if wanted(COMPUTER) {
+            let computer = self.computers[name].get_or_try_init(async || self.computer(name, bot));
+            listings.push(listing(computer.await?).await?);
+        }
+        Ok(listings)
+    }
+
+    /// Ends the servers that were started.
+    pub async fn close(&self) {
+        join_all(self.shared.values().filter_map(OnceCell::get).map(|each| each.source.close()))
+            .await;
+    }
+
+    async fn open(&self, name: &str, config: &SourceConfig) -> Result<Arc<Supply>, String> {
+        let secrets = self.config.secrets.clone();
+        let mut fingerprint = config.fingerprint;
+        let source: Box<dyn Source> = match &config.kind {
+            SourceKind::Stdio { command, env, cwd } => {
+                Box::new(Mcp::stdio(name, command, env, cwd, secrets))
+            }
+            SourceKind::Http { url, headers } => Box::new(Mcp::http(name, url, headers, secrets)),
+            SourceKind::Plugin { component, hosts, headers } => {
+                let (plugin, digest) =
+                    self.plugin(component, hosts, headers).await.map_err(|why| {
+                        format!("[tools.{name}] cannot use {}: {why}", component.display())
+                    })?;
+                fingerprint = Digest::of_fields([fingerprint.0, digest.0]);
+                Box::new(plugin)
+            }
+        };
+        let SourceConfig { read, concurrent, idempotent, trust_hints, .. } = config.clone();
+        let name = name.into();
+        Ok(Arc::new(Supply {
+            name,
+            source,
+            read,
+            concurrent,
+            idempotent,
+            trust_hints,
+            fingerprint,
+        }))
+    }
+
+    async fn plugin(
+        &self,
+        file: &Path,
+        hosts: &Hosts,
+        headers: &IndexMap<String, Setting>,
+    ) -> Result<(Plugin, Digest), Box<dyn std::error::Error + Send + Sync>> {
+        let mut added = HeaderMap::new();
+        for (name, value) in headers {
+            let mut value = HeaderValue::try_from(value.expose()?)?;
+            value.set_sensitive(true);
+            added.insert(http::HeaderName::try_from(name)?, value);
+        }
+        let (bytes, secrets) = (read_component(file)?, self.config.secrets.clone());
+        let digest = Digest::of(&bytes);
+        Ok((
+            Plugin::load(self.sandboxes.clone(), bytes, hosts.clone(), added, secrets).await?,
+            digest,
+        ))
+    }
+
+    fn computer(&self, name: &str, bot: &BotConfig) -> Result<Arc<Supply>, String> {
+        let Config { store, own_paths, secrets, .. } = &*self.config;
+        let named = bot.computer.workspace.clone();
+        let private = named.is_none();
+        let workspace = named.unwrap_or_else(|| store.join("workspaces").join(name).join(PERSON));
+        let hosts = bot.computer.hosts.patterns().join(" ");
+        let fingerprint =
+            Digest::of_fields([workspace.as_os_str().as_encoded_bytes(), hosts.as_bytes()]);
+        let computer =
+            Computer::new(workspace, private, &bot.computer, own_paths, secrets.clone())?;
+        Ok(Arc::new(Supply {
+            name: COMPUTER.into(),
+            source: Box::new(computer),
+            read: Globs::default(),
+            // Started together, a read would overtake the write that stands before it.
+            concurrent: Globs::default(),
+            idempotent: Globs::default(),
+            trust_hints: true,
+            fingerprint,
+        }))
+    }
+}
+
+async fn listing(supply: &Arc<Supply>) -> Result<Listing, String> {
+    Ok((supply.clone(), supply.source.list().await?))
+}

@@ -1,0 +1,88 @@
+//! [`BotComponent`]: a component of the `bot` world, compiled and linked for each [`Role`].
+
+use std::sync::Arc;
+
+use super::compile::link;
+use super::guest::Guest;
+use super::http::Http;
+use super::wit::bot::{self, BotPre};
+use super::{LoadError, Manifest, Running, Sandboxes, Slot, convert};
+use crate::config::Limits;
+use crate::domain::{Answer, Digest, Part};
+
+/// Which imports a run has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Top,
+    /// `components` and `delegation` answer `denied`.
+    Subtask,
+}
+
+/// What a sandbox starts from. `wit/worlds.wit` explains the turn's fields.
+pub struct Start {
+    pub role: Role,
+    pub limits: Limits,
+    pub seed: [u64; 4],
+    pub input: Vec<Part>,
+    pub wanted: Option<String>,
+    pub instructions: String,
+    pub settings: String,
+}
+
+/// A Bot's code, ready to start.
+pub struct BotComponent {
+    pub digest: Digest,
+    pub bytes: Arc<[u8]>,
+    top: BotPre<Guest>,
+    subtask: BotPre<Guest>,
+}
+
+impl Sandboxes {
+    /// Compiles a Bot, or takes it from the cache.
+    pub async fn load_bot(&self, bytes: Arc<[u8]>) -> Result<BotComponent, LoadError> {
+        let digest = Digest::of(&bytes);
+        let component = self.compile(bytes.clone(), digest).await?;
+        let linked = |role| {
+            BotPre::new(link(self.linkers.bot(&self.engine, role), &component, "Bot")?)
+                .map_err(|error| LoadError(format!("it is not a Bot: {error:#}")))
+        };
+        Ok(BotComponent { top: linked(Role::Top)?, subtask: linked(Role::Subtask)?, digest, bytes })
+    }
+
+    /// Asks a Bot for its manifest, in a sandbox of its own.
+    pub async fn describe(
+        &self,
+        bot: &BotComponent,
+        limits: Limits,
+    ) -> Result<Manifest, LoadError> {
+        let store = Guest::store(&self.engine, limits.memory, rand::random(), Http::default());
+        let pre = bot.subtask.clone();
+        let guest =
+            Running::new(self.brief_slot().await, store, limits.cpu, async move |mut store| {
+                pre.instantiate_async(&mut store).await?.call_describe(&mut store).await
+            });
+        guest.finish_loading().await
+    }
+
+    /// Starts a turn in a fresh sandbox. It ends in the Bot's answer or the Bot's own error.
+    pub fn start(
+        &self,
+        slot: Slot,
+        bot: &BotComponent,
+        start: Start,
+    ) -> Running<Result<Answer, String>> {
+        let Start { role, limits, seed, input, wanted, instructions, settings } = start;
+        let pre = if role == Role::Top { &bot.top } else { &bot.subtask }.clone();
+        let turn = bot::Turn { input: convert::all(input), wanted, instructions, settings };
+        let store = Guest::store(&self.engine, limits.memory, seed, Http::default());
+        Running::new(slot, store, limits.cpu, async move |mut store| {
+            let instance = pre.instantiate_async(&mut store).await?;
+            Ok(instance.call_run(&mut store, &turn).await?.and_then(|answer| match answer {
+                bot::Answer::Text(text) => Ok(Answer::Text(text)),
+                bot::Answer::Json(json) => serde_json::from_str(&json)
+                    .map(Answer::Json)
+                    .map_err(|error| format!("the Bot's answer is not valid JSON: {error}")),
+            }))
+        })
+    }
+}

@@ -1,0 +1,22 @@
+//! The `tools` interface.
+
+use wasmtime::Result;
+
+use crate::sandbox::guest::Guest;
+use crate::sandbox::wit::tools::{Host, Progress, ToolCall, ToolSpec};
+use crate::sandbox::{self, Call, Requested, convert};
+
+impl Host for Guest {
+    async fn list(&mut self) -> Result<Vec<ToolSpec>> {
+        self.request(Call::ListTools).await.map(convert::all)
+    }
+
+    async fn call(&mut self, batch: Vec<ToolCall>) -> Result<Progress> {
+        let batch =
+            batch.into_iter().map(|ToolCall { id, name, args }| Requested { id, name, args });
+        Ok(match self.request(|reply| Call::Batch(batch.collect(), reply)).await? {
+            sandbox::Progress::Done(outcomes) => Progress::Done(convert::all(outcomes)),
+            sandbox::Progress::Held(held) => Progress::Held(self.table.push(held)?),
+        })
+    }
+}

@@ -1,0 +1,194 @@
+//! The `approvals` table. An [`Approval`] is a [`Request`] and what became of it; of all the ways
+//! out of `pending`, the first wins.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, params};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::columns::{Json, Sql, Time};
+use super::{AllowanceKey, Pen, Result, Store, now};
+use crate::domain::{ApprovalId, RunId, ThreadId};
+
+/// What the person is shown. It never changes, and `args` are what runs after a yes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    #[serde(flatten)]
+    pub key: AllowanceKey,
+    pub args: Value,
+    /// The rule that asks.
+    pub rule: String,
+    pub always_offered: bool,
+    pub thread_id: ThreadId,
+    /// The Bots from the top run down to the one that asks.
+    pub ancestry: Vec<String>,
+    /// The Bot of the top run.
+    pub owner: String,
+    pub root_session: ThreadId,
+    pub created_at: Timestamp,
+}
+
+/// Where a request stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApprovalStatus {
+    Pending,
+    Allowed,
+    Denied,
+    Expired,
+    /// Its run ended.
+    Cancelled,
+    /// A subtask's, which nobody was ever shown.
+    Withdrawn,
+}
+
+impl fmt::Display for ApprovalStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A request and what became of it.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub run_id: RunId,
+    /// The position of the call's result.
+    #[serde(skip)]
+    pub position: u32,
+    #[serde(flatten)]
+    pub request: Request,
+    pub status: ApprovalStatus,
+    /// What the person gave with the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub expires_at: Timestamp,
+}
+
+/// A person's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// Allow, and stop asking by default about this tool.
+    Always,
+    Deny,
+}
+
+/// What an answer did.
+#[derive(Debug)]
+pub enum Decided {
+    /// It was the first, and counts.
+    Recorded(Box<Approval>),
+    TooLate(ApprovalStatus),
+    /// It was `Always`, which this request does not offer. The request is still pending.
+    AlwaysNotOffered,
+    NoSuchRequest,
+}
+
+impl Approval {
+    pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
+        const INSERT: &str =
+            "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, NULL, ?, NULL) ON CONFLICT DO NOTHING";
+        let Self { id, run_id, position, request, status, expires_at, .. } = self;
+        let row = params![id, run_id, position, Json(request), status, expires_at.as_millisecond()];
+        db.run(INSERT, row).map(drop)
+    }
+}
+
+impl Store {
+    /// Every pending request, oldest first.
+    pub async fn pending_approvals(&self) -> Result<Vec<Approval>> {
+        const PENDING: &str = "status = 'pending' AND expires_at > ? ORDER BY +run, position";
+        self.read(|db| select(db, PENDING, [now()])).await
+    }
+
+    /// Every request that `run` has made, in order.
+    pub async fn approvals_of(&self, run: &RunId) -> Result<Vec<Approval>> {
+        let run = run.clone();
+        self.read(move |db| select(db, "run = ? ORDER BY position", [run])).await
+    }
+
+    /// Every request there has been, oldest first.
+    pub async fn all_approvals(&self) -> Result<Vec<Approval>> {
+        self.read(|db| select(db, "true ORDER BY rowid", [])).await
+    }
+
+    /// Answers a request, if it is still pending.
+    pub async fn decide(
+        &self,
+        id: &ApprovalId,
+        decision: Decision,
+        reason: Option<String>,
+    ) -> Result<Decided> {
+        const SETTLE: &str =
+            "UPDATE approvals SET status = ?, reason = ?, settled_at = ? WHERE id = ?";
+        let id = id.clone();
+        self.write(move |db| {
+            let Some(approval) = select(db, "id = ?", [&id])?.pop() else {
+                return Ok(Decided::NoSuchRequest);
+            };
+            let status = match (approval.status, decision) {
+                (ApprovalStatus::Pending, Decision::Allow) => ApprovalStatus::Allowed,
+                (ApprovalStatus::Pending, Decision::Deny) => ApprovalStatus::Denied,
+                (ApprovalStatus::Pending, Decision::Always) if approval.request.always_offered => {
+                    approval.request.key.insert(db)?;
+                    ApprovalStatus::Allowed
+                }
+                (ApprovalStatus::Pending, Decision::Always) => {
+                    return Ok(Decided::AlwaysNotOffered);
+                }
+                (settled, _) => return Ok(Decided::TooLate(settled)),
+            };
+            db.run(SETTLE, params![status, reason, now(), id])?;
+            Ok(Decided::Recorded(Box::new(Approval { status, reason, ..approval })))
+        })
+        .await
+    }
+}
+
+impl Pen {
+    /// Records a subtask's requests as withdrawn from the start, so that no race can leave one open.
+    pub fn withdraw(&self, requests: Vec<Approval>) -> Result<()> {
+        let status = ApprovalStatus::Withdrawn;
+        self.soon(move |db| {
+            requests.into_iter().try_for_each(|request| Approval { status, ..request }.insert(db))
+        })
+    }
+}
+
+/// Makes the timeouts that are due final, so that setting the clock back cannot undo one.
+pub(super) fn expire(db: &Connection) -> rusqlite::Result<()> {
+    const EXPIRE: &str = "UPDATE approvals SET status = 'expired', settled_at = expires_at
+        WHERE status = 'pending' AND expires_at <= ?";
+    db.run(EXPIRE, [now()]).map(drop)
+}
+
+pub(super) fn cancel(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+    const CANCEL: &str = "UPDATE approvals SET status = 'cancelled', settled_at = ? WHERE run = ? AND status = 'pending'";
+    db.run(CANCEL, params![now(), run]).map(drop)
+}
+
+pub(super) fn any_pending(db: &Connection, run: &RunId) -> rusqlite::Result<bool> {
+    let pending = db.value("SELECT 1 FROM approvals WHERE run = ? AND status = 'pending'", [run]);
+    Ok(pending?.unwrap_or(false))
+}
+
+/// A request past its deadline reads as expired, whether or not anyone has written that down.
+fn select(
+    db: &Connection,
+    condition: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Approval>> {
+    let columns = "id, run, position, request, status, reason, expires_at";
+    db.all(&format!("SELECT {columns} FROM approvals WHERE {condition}"), params, |row| {
+        let (id, run_id, position, Json(request), status, reason, Time(expires_at)) =
+            row.try_into()?;
+        let overdue = status == ApprovalStatus::Pending && expires_at.as_millisecond() <= now();
+        let status = if overdue { ApprovalStatus::Expired } else { status };
+        Ok(Approval { id, run_id, position, request, status, reason, expires_at })
+    })
+}

@@ -1,0 +1,25 @@
+//! The `components` table: the bytes that runs were started with.
+
+use rusqlite::{Connection, params};
+
+use super::columns::Sql;
+use super::{Result, Store};
+use crate::domain::Digest;
+
+impl Store {
+    /// The bytes of the component with this digest.
+    pub async fn component(&self, digest: Digest) -> Result<Vec<u8>> {
+        let select = move |db: &Connection| {
+            db.value("SELECT bytes FROM components WHERE digest = ?", [digest])
+        };
+        let bytes = self.read(select).await?.filter(|bytes: &Vec<u8>| Digest::of(bytes) == digest);
+        bytes.ok_or_else(|| self.writer.error(format!("component {digest} is missing or damaged")))
+    }
+}
+
+pub(super) fn keep(db: &Connection, digest: Digest, bytes: &[u8]) -> rusqlite::Result<()> {
+    if db.value::<bool>("SELECT 1 FROM components WHERE digest = ?", [digest])?.is_none() {
+        db.run("INSERT INTO components VALUES (?, ?)", params![digest, bytes])?;
+    }
+    Ok(())
+}

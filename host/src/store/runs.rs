@@ -1,0 +1,221 @@
+//! The `runs` table: what a run starts from ([`NewRun`]) and what is known of it ([`RunRecord`]).
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Params, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::columns::{Json, Sql, Time};
+use super::owners::Owners;
+use super::{Result, Store};
+use crate::domain::{Digest, Ending, Event, Initiator, RunId, RunStatus, ThreadId, Usage};
+
+/// What is fixed when a run starts.
+#[derive(Clone, Debug)]
+pub struct NewRun {
+    pub id: RunId,
+    pub thread: ThreadId,
+    /// The top run of its tree.
+    pub turn: RunId,
+    pub parent: Option<RunId>,
+    pub depth: u32,
+    pub bot: String,
+    pub person: String,
+    pub initiator: Initiator,
+    pub component: Digest,
+    pub inputs: Inputs,
+    pub metadata: Metadata,
+    pub created_at: Timestamp,
+}
+
+/// What a replay must find as it was, whatever the configuration says by then.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs {
+    pub instructions: String,
+    pub settings: Value,
+    pub step_limit: u32,
+    /// How many messages the input is. Those that were queued start one turn together.
+    pub messages: u32,
+    /// Seeds the guest's randomness.
+    pub seed: [u64; 4],
+    /// The component as an `always` answer names it.
+    pub version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<String>,
+}
+
+/// A run's ancestry and origin, for listings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub metadata_version: u32,
+    pub bridge_version: String,
+    pub root_session: Option<ThreadId>,
+    /// Fields that another version wrote.
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+/// A run as the store has it.
+#[derive(Clone, Debug)]
+pub struct RunRecord {
+    pub new: NewRun,
+    /// The position of its input in the thread.
+    pub start: u32,
+    pub status: RunStatus,
+    pub stop_requested: bool,
+    /// The time that it had used when it last parked.
+    pub elapsed: Duration,
+    /// Tool calls so far.
+    pub steps: u32,
+    pub usage: Usage,
+    pub ended_at: Option<Timestamp>,
+    pub ending: Option<Ending>,
+    /// What the component printed.
+    pub log: String,
+}
+
+impl NewRun {
+    /// The event that announces it.
+    pub fn started(&self) -> Event<'_> {
+        let task = self.inputs.task.as_deref().unwrap_or_default();
+        Event::Started { thread: &self.thread, bot: &self.bot, parent: self.parent.as_ref(), task }
+    }
+
+    /// The record of this run at the moment that it starts.
+    pub fn starting_at(self, start: u32) -> RunRecord {
+        RunRecord {
+            new: self,
+            start,
+            status: RunStatus::Running,
+            stop_requested: false,
+            elapsed: Duration::ZERO,
+            steps: 0,
+            usage: Usage::default(),
+            ended_at: None,
+            ending: None,
+            log: String::new(),
+        }
+    }
+
+    /// A child inherits its parent's Stop, which covers one that is born at that instant.
+    pub(super) fn insert(&self, db: &Connection, start: u32, owner: &str) -> rusqlite::Result<()> {
+        const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person,
+                initiator, component, start, inputs, metadata, owner, created_at, stop)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,
+                coalesce((SELECT stop FROM runs WHERE id = ?4), 0))";
+        let Self { id, thread, turn, parent, depth, bot, person, initiator, component, .. } = self;
+        let (inputs, metadata) = (Json(&self.inputs), Json(&self.metadata));
+        let at = self.created_at.as_millisecond();
+        let row = params![
+            id, thread, turn, parent, depth, bot, person, initiator, component, start, inputs,
+            metadata, owner, at
+        ];
+        db.run(INSERT, row).map(drop)
+    }
+}
+
+impl Store {
+    /// The run with this id.
+    pub async fn run(&self, id: &RunId) -> Result<Option<RunRecord>> {
+        Ok(self.runs_where("id = ?", [id.clone()]).await?.pop())
+    }
+
+    /// The newest run on `thread`.
+    pub async fn last_run(&self, thread: &ThreadId) -> Result<Option<RunRecord>> {
+        Ok(self.runs_where("thread = ? ORDER BY start DESC LIMIT 1", [thread.clone()]).await?.pop())
+    }
+
+    /// The newest top run of `bot` for `person`.
+    pub async fn last_turn(&self, bot: &str, person: &str) -> Result<Option<RunRecord>> {
+        const NEWEST: &str =
+            "parent IS NULL AND bot = ? AND person = ? ORDER BY created_at DESC LIMIT 1";
+        Ok(self.runs_where(NEWEST, [bot.to_owned(), person.to_owned()]).await?.pop())
+    }
+
+    /// The runs on `thread`, oldest first.
+    pub async fn runs_on(&self, thread: &ThreadId) -> Result<Vec<RunRecord>> {
+        self.runs_where("thread = ? ORDER BY start", [thread.clone()]).await
+    }
+
+    /// A top run and its descendants, parents first.
+    pub async fn tree(&self, turn: &RunId) -> Result<Vec<RunRecord>> {
+        self.runs_where("turn = ? ORDER BY rowid", [turn.clone()]).await
+    }
+
+    /// The trees of the newest `turns` top runs and of all that have not ended, oldest first.
+    pub async fn recent_trees(&self, turns: u32) -> Result<Vec<RunRecord>> {
+        const RECENT: &str = "turn IN (
+                SELECT id FROM (SELECT id FROM runs WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?)
+                UNION SELECT turn FROM runs INDEXED BY one_run_at_a_time WHERE ended_at IS NULL)
+            ORDER BY turn, rowid";
+        self.runs_where(RECENT, [turns]).await
+    }
+
+    async fn runs_where(
+        &self,
+        condition: &'static str,
+        params: impl Params + Send + 'static,
+    ) -> Result<Vec<RunRecord>> {
+        let owners = self.owners.clone();
+        self.read(move |db| select(db, &owners, condition, params)).await
+    }
+}
+
+pub(super) fn select(
+    db: &Connection,
+    owners: &Owners,
+    condition: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<RunRecord>> {
+    db.all(&format!("SELECT * FROM runs WHERE {condition}"), params, |row| read(row, owners))
+}
+
+pub(super) fn is_stopped(db: &Connection, run: &RunId) -> rusqlite::Result<bool> {
+    Ok(db.value("SELECT stop FROM runs WHERE id = ?", [run])?.unwrap_or(true))
+}
+
+fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
+    let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
+    let ending: Option<Ending> = row.get::<_, Option<Json<_>>>("ending")?.map(|json| json.0);
+    let status = match (&ending, row.get::<_, Option<String>>("owner")?) {
+        (Some(ending), _) => ending.status(),
+        (None, None) => RunStatus::Waiting,
+        (None, Some(owner)) if owners.is_alive(&owner) => RunStatus::Running,
+        (None, Some(_)) => RunStatus::Interrupted,
+    };
+    Ok(RunRecord {
+        new: NewRun {
+            id: row.get("id")?,
+            thread: row.get("thread")?,
+            turn: row.get("turn")?,
+            parent: row.get("parent")?,
+            depth: row.get("depth")?,
+            bot: row.get("bot")?,
+            person: row.get("person")?,
+            initiator: row.get("initiator")?,
+            component: row.get("component")?,
+            inputs: row.get::<_, Json<_>>("inputs")?.0,
+            metadata: row.get::<_, Json<_>>("metadata")?.0,
+            created_at: row.get::<_, Time>("created_at")?.0,
+        },
+        start: row.get("start")?,
+        status,
+        stop_requested: row.get("stop")?,
+        elapsed: Duration::from_millis(count("elapsed")?),
+        steps: row.get("steps")?,
+        usage: Usage {
+            input_tokens: count("input_tokens")?,
+            cached_tokens: count("cached_tokens")?,
+            output_tokens: count("output_tokens")?,
+        },
+        ended_at: row.get::<_, Option<Time>>("ended_at")?.map(|time| time.0),
+        ending,
+        log: row.get::<_, Option<String>>("log")?.unwrap_or_default(),
+    })
+}

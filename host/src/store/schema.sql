@@ -1,0 +1,109 @@
+-- Times are milliseconds since 1970. Columns marked JSON hold the serde form of a Rust type.
+
+CREATE TABLE runs (
+    id            TEXT PRIMARY KEY,
+    thread        TEXT NOT NULL,
+    turn          TEXT NOT NULL,              -- the top run of its tree
+    parent        TEXT,
+    depth         INTEGER NOT NULL,
+    bot           TEXT NOT NULL,
+    person        TEXT NOT NULL,
+    initiator     TEXT NOT NULL,
+    component     BLOB NOT NULL,
+    start         INTEGER NOT NULL,           -- the position of its input in the thread
+    inputs        TEXT NOT NULL,              -- JSON
+    metadata      TEXT NOT NULL,              -- JSON, never rewritten
+    owner         TEXT,                       -- the process that has it; none when parked or ended
+    stop          INTEGER NOT NULL DEFAULT 0,
+    elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit before it last parked
+    steps         INTEGER NOT NULL DEFAULT 0,
+    input_tokens  INTEGER NOT NULL DEFAULT 0,
+    cached_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    created_at    INTEGER NOT NULL,
+    ended_at      INTEGER,
+    ending        TEXT,                       -- JSON
+    log           TEXT
+);
+CREATE UNIQUE INDEX runs_by_thread ON runs (thread, start);
+CREATE UNIQUE INDEX one_run_at_a_time ON runs (thread) WHERE ended_at IS NULL;
+CREATE INDEX runs_by_turn ON runs (turn);
+CREATE INDEX turns_by_time ON runs (created_at) WHERE parent IS NULL;
+
+-- A message with n calls reserves the n positions after it, so the key allows one result per call.
+CREATE TABLE messages (
+    thread        TEXT NOT NULL,
+    position      INTEGER NOT NULL,
+    author        TEXT NOT NULL,
+    calls         INTEGER NOT NULL,
+    summary_up_to INTEGER,
+    body          TEXT NOT NULL,              -- JSON
+    PRIMARY KEY (thread, position)
+);
+CREATE INDEX summaries ON messages (thread, position) WHERE summary_up_to IS NOT NULL;
+
+-- One row for each call that a guest made. Messages are in `messages` and not again here.
+CREATE TABLE journal (
+    run      TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    request  BLOB NOT NULL,
+    result   TEXT NOT NULL,                   -- JSON
+    PRIMARY KEY (run, sequence)
+) WITHOUT ROWID;
+
+-- A write's intent, on disk before the tool starts.
+CREATE TABLE writes (
+    run      TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    tool     TEXT NOT NULL,
+    call     BLOB NOT NULL,                   -- equal for identical calls
+    status   TEXT NOT NULL,                   -- 'unknown' until the tool has answered
+    PRIMARY KEY (run, position)
+) WITHOUT ROWID;
+
+CREATE TABLE approvals (
+    id          TEXT PRIMARY KEY,
+    run         TEXT NOT NULL,
+    position    INTEGER NOT NULL,
+    request     TEXT NOT NULL,                -- JSON
+    status      TEXT NOT NULL,
+    reason      TEXT,
+    expires_at  INTEGER NOT NULL,
+    settled_at  INTEGER
+);
+CREATE INDEX approvals_by_run ON approvals (run, position);
+CREATE INDEX pending_approvals ON approvals (expires_at) WHERE status = 'pending';
+
+CREATE TABLE allowed (
+    id         TEXT NOT NULL UNIQUE,
+    person     TEXT NOT NULL,
+    bot        TEXT NOT NULL,
+    component  TEXT NOT NULL,
+    tool       TEXT NOT NULL,
+    source     TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (person, bot, component, tool, source)
+);
+
+-- What the person sent while a run had the thread.
+CREATE TABLE queue (
+    id     INTEGER PRIMARY KEY,
+    thread TEXT NOT NULL,
+    parts  TEXT NOT NULL                      -- JSON
+);
+CREATE INDEX queue_by_thread ON queue (thread);
+
+CREATE TABLE state (
+    scope   TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    value   BLOB NOT NULL,
+    PRIMARY KEY (scope, key)
+);
+
+-- So that a run outlives an upgrade of its Bot.
+CREATE TABLE components (
+    digest BLOB PRIMARY KEY,
+    bytes  BLOB NOT NULL
+);

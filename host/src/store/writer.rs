@@ -1,0 +1,231 @@
+//! The thread that owns the connection. [`Writer`] takes jobs in order and commits them in groups;
+//! a [`Pen`] hands it jobs without waiting for them.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::sync::{oneshot, watch};
+
+use super::{Result, Store, StoreError};
+
+/// How long jobs that nobody waits for may gather before they are committed.
+const LINGER: Duration = Duration::from_millis(10);
+/// How often to look for other processes' commits.
+const POLL: Duration = Duration::from_millis(20);
+/// Bounds the time that the write lock is held.
+const MAX_GROUP: usize = 1024;
+
+/// Set once a job has failed. Later jobs of the same pen would leave a gap, so they fail too.
+type Broken = Arc<OnceLock<StoreError>>;
+/// Reports a job's fate, once its group's is known.
+type Report = Box<dyn FnOnce(Result<()>) + Send>;
+type Work = Box<dyn FnOnce(&Connection, &mut Vec<Report>) -> rusqlite::Result<()> + Send>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Read,
+    Write,
+    /// A write that others in this process may be waiting to see.
+    Signal,
+}
+
+struct Job {
+    kind: Kind,
+    awaited: bool,
+    broken: Broken,
+    work: Work,
+}
+
+pub(super) struct Writer {
+    folder: PathBuf,
+    running: Option<(Sender<Job>, JoinHandle<()>)>,
+    pub changes: watch::Sender<()>,
+}
+
+impl Writer {
+    pub fn start(db: Connection, folder: &Path) -> io::Result<Self> {
+        let (jobs, inbox) = mpsc::channel();
+        let changes = watch::Sender::new(());
+        let worker = Worker { db, folder: folder.into(), changes: changes.clone() };
+        let thread =
+            thread::Builder::new().name("store".into()).spawn(move || worker.run(&inbox))?;
+        Ok(Self { folder: folder.into(), running: Some((jobs, thread)), changes })
+    }
+
+    pub fn error(&self, cause: impl ToString) -> StoreError {
+        StoreError::new(&self.folder, cause)
+    }
+
+    fn submit(&self, job: Job) {
+        if let Some((jobs, _)) = &self.running {
+            _ = jobs.send(job);
+        }
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        kind: Kind,
+        broken: Broken,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let work: Work = Box::new(move |db, reports| {
+            let (value, result) = match query(db) {
+                Ok(value) => (Ok(value), Ok(())),
+                // A read that fails has changed nothing, so its group goes on.
+                Err(error) if kind == Kind::Read => (Err(error.to_string()), Ok(())),
+                Err(error) => (Err(error.to_string()), Err(error)),
+            };
+            reports.push(Box::new(move |fate| _ = reply.send(fate.map(|()| value))));
+            result
+        });
+        self.submit(Job { kind, awaited: true, broken: broken.clone(), work });
+        match answer.await {
+            Ok(fate) => fate?.map_err(|cause| self.error(cause)),
+            Err(_) => {
+                Err(broken.get().cloned().unwrap_or_else(|| self.error("its writer is gone")))
+            }
+        }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Some((jobs, thread)) = self.running.take() {
+            drop(jobs);
+            _ = thread.join();
+        }
+    }
+}
+
+impl Store {
+    /// Runs `query` after everything that was handed over before it.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.call(Kind::Read, Broken::default(), query).await
+    }
+
+    /// Runs `change` atomically, waits for the disk, and fires [`Store::changes`].
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.call(Kind::Signal, Broken::default(), change).await
+    }
+
+    /// A pen for one tree of runs.
+    pub fn pen(&self) -> Pen {
+        Pen { store: self.clone(), broken: Broken::default() }
+    }
+}
+
+/// Writes one tree's records in order. After a failure it writes nothing more.
+pub struct Pen {
+    pub(super) store: Store,
+    broken: Broken,
+}
+
+impl Pen {
+    /// Hands `change` over without waiting. An error is an earlier change's.
+    pub(super) fn soon(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (broken, work): (_, Work) = (self.broken.clone(), Box::new(|db, _| change(db)));
+        self.store.writer.submit(Job { kind: Kind::Write, awaited: false, broken, work });
+        self.broken.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Returns when `change` and all of this pen's earlier ones are on disk.
+    pub(super) async fn now<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.store.writer.call(Kind::Write, self.broken.clone(), change).await
+    }
+
+    /// Returns when all of this pen's changes are on disk.
+    pub async fn flush(&self) -> Result<()> {
+        self.now(|_| Ok(())).await
+    }
+}
+
+struct Worker {
+    db: Connection,
+    folder: PathBuf,
+    changes: watch::Sender<()>,
+}
+
+impl Worker {
+    fn run(self, inbox: &Receiver<Job>) {
+        let mut seen = self.data_version();
+        loop {
+            match inbox.recv_timeout(POLL) {
+                Ok(first) => self.commit(gather(first, inbox)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            let version = self.data_version();
+            if std::mem::replace(&mut seen, version) != version {
+                self.changes.send_replace(());
+            }
+        }
+    }
+
+    /// Changes when another connection commits.
+    fn data_version(&self) -> Option<i64> {
+        self.db.prepare_cached("PRAGMA data_version").ok()?.query_row([], |row| row.get(0)).ok()
+    }
+
+    fn commit(&self, mut group: Vec<Job>) {
+        group.retain(|job| job.broken.get().is_none());
+        let has = |kind| group.iter().any(|job| job.kind == kind);
+        let (signals, writes) = (has(Kind::Signal), has(Kind::Signal) || has(Kind::Write));
+        let pens: Vec<Broken> = group.iter().map(|job| job.broken.clone()).collect();
+
+        let mut reports = Vec::new();
+        // The jobs that a failure leaves undone must outlive the marking of their pens.
+        let mut works: Vec<_> = group.into_iter().rev().map(|job| job.work).collect();
+        let mut transact = || {
+            self.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
+            while let Some(work) = works.pop() {
+                work(&self.db, &mut reports)?;
+            }
+            self.execute("COMMIT")
+        };
+        let fate = transact().map_err(|cause| StoreError::new(&self.folder, cause));
+        if let Err(error) = &fate {
+            _ = self.execute("ROLLBACK");
+            pens.iter().for_each(|broken| _ = broken.set(error.clone()));
+        }
+        if signals {
+            self.changes.send_replace(());
+        }
+        reports.into_iter().for_each(|report| report(fate.clone()));
+    }
+
+    fn execute(&self, sql: &str) -> rusqlite::Result<()> {
+        self.db.prepare_cached(sql)?.execute([]).map(drop)
+    }
+}
+
+/// The jobs that can share `first`'s commit.
+fn gather(first: Job, inbox: &Receiver<Job>) -> Vec<Job> {
+    let deadline = Instant::now() + LINGER;
+    let mut urgent = first.awaited;
+    let mut group = vec![first];
+    while group.len() < MAX_GROUP {
+        let wait = deadline.saturating_duration_since(Instant::now());
+        let Ok(job) = inbox.recv_timeout(if urgent { Duration::ZERO } else { wait }) else { break };
+        urgent |= job.awaited;
+        group.push(job);
+    }
+    group
+}
