@@ -1,0 +1,125 @@
+//! [`Config::load`]: the top level of `bothy.toml`.
+
+use std::path::{Path, PathBuf};
+
+use super::document::Document;
+use super::error::Result;
+use super::field::Field;
+use super::loader::{Loader, MAX_DELEGATE_DEPTH};
+use super::mcp_file::Servers;
+use super::paths::{absolute, resolve};
+use super::tool_names::ToolNames;
+use super::{Config, ConfigError, Environment, bots, rules};
+
+pub(super) const KEYS: [&str; 12] = [
+    "store",
+    "max_delegate_depth",
+    "max_subagents",
+    "max_subagents_ceiling",
+    "approval_timeout",
+    "tool_timeout",
+    "mcp_servers",
+    "rules",
+    "models",
+    "tools",
+    "bots",
+    "routines",
+];
+
+pub(super) const DEFAULT_STORE: &str = ".bothy";
+
+/// About as many sandboxes as one process can map.
+const MAX_SUBAGENTS: u32 = 10_000;
+
+impl Config {
+    /// Reads and checks `file`, and the `mcp_servers` file that it names. It creates nothing.
+    pub fn load(file: &Path, env: Environment) -> std::result::Result<Self, ConfigError> {
+        let document = Document::read(file, file.display().to_string())?;
+        let tree = document.toml()?;
+        let top = Field::new(&document, &tree);
+        top.only(&KEYS)?;
+
+        let file = absolute(file)?;
+        let mut loader = Loader::new(resolve(file.parent().unwrap_or(&file)), env);
+        loader.own(&file);
+        let store = top.read("store", |store| self::store(&loader, store))?;
+        let mut config = loader.start(&store.unwrap_or(loader.folder.join(DEFAULT_STORE)))?;
+        limits(top, &mut config)?;
+
+        for model in named_tables(top, "models")? {
+            config.models.insert(model.key().to_owned(), loader.model(model)?);
+        }
+
+        let mut servers = Servers::default();
+        if let Some(field) = top.get("mcp_servers") {
+            servers = loader.mcp_file(&loader.existing_file(field)?, field.text()?.to_owned())?;
+        }
+        for table in named_tables(top, "tools")? {
+            loader.source(table, &mut servers)?;
+        }
+
+        let bots = named_tables(top, "bots")?;
+        let names = bots::names(&bots)?;
+        let tools = ToolNames::new(servers.names(), &names);
+        let models: Vec<&str> = config.models.keys().map(String::as_str).collect();
+        let known = bots::Known { bots: &names, models: &models, tools: &tools };
+        config.rules = rules::of(top, &tools)?;
+        for bot in bots {
+            config.bots.insert(bot.key().to_owned(), loader.bot(bot, &known)?);
+        }
+        for routine in named_tables(top, "routines")? {
+            loader.routine(routine, &known)?;
+        }
+        config.tools = servers.active;
+        loader.finish(config)
+    }
+}
+
+/// Every `[key.NAME]`.
+fn named_tables<'a>(top: Field<'a>, key: &str) -> Result<Vec<Field<'a>>> {
+    let help = format!("start each one with a line like [{key}.NAME]");
+    let tables = top.read(key, Field::entries).map_err(|error| error.help(&help))?;
+    let tables = tables.unwrap_or_default();
+    for table in &tables {
+        table.entries().map_err(|error| error.help(&help))?;
+    }
+    Ok(tables)
+}
+
+fn store(loader: &Loader, field: Field) -> Result<PathBuf> {
+    let help = "give a folder for SQLite, such as \".bothy\"";
+    let text = field.filled()?;
+    if let Some((scheme, _)) = text.split_once("://") {
+        let message = format!("this version does not support a `{scheme}://` store");
+        return Err(field.error(message).help(help));
+    }
+    let path = loader.join(&loader.folder, text);
+    if path.is_file() {
+        return Err(field.error(format!("`{text}` is not a folder")).help(help));
+    }
+    Ok(path)
+}
+
+fn limits(top: Field, config: &mut Config) -> Result<()> {
+    if let Some(depth) = top.get("max_delegate_depth") {
+        config.max_delegate_depth = depth.count(1..=MAX_DELEGATE_DEPTH)?;
+    }
+    if let Some(timeout) = top.get("approval_timeout") {
+        config.approval_timeout = timeout.duration()?;
+    }
+    if let Some(timeout) = top.get("tool_timeout") {
+        config.tool_timeout = timeout.duration()?;
+    }
+    let ceiling = top.read("max_subagents_ceiling", |field| field.count(1..=MAX_SUBAGENTS))?;
+    let ceiling = ceiling.unwrap_or(32);
+    config.max_subagents = config.max_subagents.min(ceiling);
+    if let Some(budget) = top.get("max_subagents") {
+        config.max_subagents = budget.count(1..=MAX_SUBAGENTS)?;
+        if config.max_subagents > ceiling {
+            return Err(budget
+                .error(format!("`max_subagents` is above its ceiling of {ceiling}"))
+                .help(format!("set `max_subagents_ceiling = {}` too", config.max_subagents)));
+        }
+    }
+    Ok(())
+}
