@@ -10,6 +10,7 @@ use jsonc_parser::common::Ranged;
 use toml::de::{DeTable, DeValue};
 
 use super::error::{ConfigError, Result};
+use super::redact;
 
 /// The text of a file.
 pub(super) struct Document {
@@ -58,7 +59,11 @@ impl Document {
 
     /// An error that shows `span`.
     pub fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> ConfigError {
-        ConfigError::new(message).at(&self.name, &self.text, span)
+        ConfigError::new(message).at(&self.name, &self.text, span, redact::last_line)
+    }
+
+    fn syntax_error(&self, span: Range<usize>, message: String) -> ConfigError {
+        ConfigError::new(message).at(&self.name, &self.text, span, redact::broken_line)
     }
 
     /// The file and line of a byte, such as `bothy.toml:12`.
@@ -72,7 +77,7 @@ impl Document {
     pub fn toml(&self) -> Result<Node> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let message = format!("invalid TOML: {}", error.message());
-            self.error(error.span().unwrap_or_default(), message)
+            self.syntax_error(error.span().unwrap_or_default(), message)
         })?;
         self.toml_node(Key::default(), 0..0, DeValue::Table(table.into_inner()))
     }
@@ -114,7 +119,7 @@ impl Document {
         let parsed = jsonc_parser::parse_to_ast(&self.text, &<_>::default(), &<_>::default())
             .map_err(|error| {
                 let span = error.range().start..error.range().end;
-                self.error(span, format!("invalid JSON: {}", error.kind()))
+                self.syntax_error(span, format!("invalid JSON: {}", error.kind()))
             })?;
         let empty = || ConfigError::new(format!("{} is empty", self.name));
         Ok(json_node(Key::default(), parsed.value.ok_or_else(empty)?))

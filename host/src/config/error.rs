@@ -32,14 +32,20 @@ impl ConfigError {
         Self { message: redact::message(message.as_ref()), excerpt: None, help: None }
     }
 
-    /// Shows the line of `text` on which `span` starts.
-    pub(super) fn at(mut self, file: &str, text: &str, span: Range<usize>) -> Self {
+    /// Shows the line of `text` on which `span` starts, as `redact` gives it.
+    pub(super) fn at(
+        mut self,
+        file: &str,
+        text: &str,
+        span: Range<usize>,
+        redact: fn(&str) -> String,
+    ) -> Self {
         // An unexpected end of the file is shown on the last line that holds anything.
         let text = text.trim_end();
         let at = text.floor_char_boundary(span.start);
         let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
         let end = text[at..].find('\n').map_or(text.len(), |newline| at + newline);
-        let line = redact::last_line(&text[..end]);
+        let line = redact(&text[..end]);
         let within = |offset: usize| line.floor_char_boundary(offset.max(at) - start);
         let span = within(at)..within(span.end);
         let number = text[..start].matches('\n').count() + 1;

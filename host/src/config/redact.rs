@@ -1,11 +1,12 @@
-//! Keeps credentials out of errors: [`last_line`] for the line shown, [`message`] for the words.
+//! Keeps credentials out of errors: [`last_line`] and [`broken_line`] for the line shown, and
+//! [`message`] for the words.
 //!
 //! This works on text and not on the parsed tree, because a file with a syntax error has no tree.
 //! A hidden byte becomes one `*`, so spans stay where they were.
 
 use std::ops::Range;
 
-use super::credentials::{mentions_credential, random_tokens, secrets_in};
+use super::credentials::{is_name_char, mentions_credential, random_tokens, secrets_in};
 
 const PUNCTUATION: [char; 7] = ['=', ':', ',', '[', ']', '{', '}'];
 
@@ -25,7 +26,37 @@ pub(super) fn last_line(text: &str) -> String {
     }
     let (line, mut hidden) = last;
     hidden.extend(random_tokens(line));
-    starred(line, &hidden)
+    starred(line, &hidden).trim_end().to_owned()
+}
+
+/// As [`last_line`], for a syntax error. A missing quote turns strings inside out, so this also
+/// hides every word after the first sign of a credential.
+pub(super) fn broken_line(text: &str) -> String {
+    let mut shown = last_line(text);
+    let (earlier, line) = text.rsplit_once('\n').unwrap_or(("", text));
+    let assigns = line.contains(" = ") || line.contains("\": ");
+    let continued = !assigns && earlier.lines().next_back().and_then(first_sign).is_some();
+    let Some(from) = continued.then_some(0).or(first_sign(line)) else { return shown };
+    let tail = shown.split_off(shown.floor_char_boundary(from));
+    for c in tail.chars() {
+        if c.is_whitespace() || PUNCTUATION.contains(&c) || matches!(c, '"' | '\'') {
+            shown.push(c);
+        } else {
+            shown.push_str(&"*".repeat(c.len_utf8()));
+        }
+    }
+    shown
+}
+
+/// Where the first word that announces a credential ends, or a URL's user starts.
+fn first_sign(line: &str) -> Option<usize> {
+    let mut end = 0;
+    let named = line.split_inclusive(|c| !is_name_char(c)).find_map(|word| {
+        end += word.len();
+        (mentions_credential(word) || word.starts_with("Basic")).then_some(end)
+    });
+    let user = line.find("://").filter(|at| line[*at..].contains('@')).map(|at| at + 3);
+    named.into_iter().chain(user).min()
 }
 
 #[derive(Default)]
@@ -45,7 +76,7 @@ impl<'a> Scanner<'a> {
             let start = line.len() - rest.len();
             let before = line[..start].trim();
             if rest.is_empty() || ["#", "//", "/*"].iter().any(|mark| rest.starts_with(mark)) {
-                return (line[..start].trim_end(), hidden);
+                return (&line[..start], hidden);
             }
             let (inner, length) = token(rest);
             let word = &rest[inner.clone()];

@@ -165,8 +165,11 @@ impl Usage {
             Self::Variable if name.is_empty() || name.contains(['=', '\0']) => Err(entry
                 .key_error("invalid variable name")
                 .help("use letters, digits and `_`, with no `=`")),
-            Self::Header if http::HeaderValue::try_from(value).is_err() => Err(entry
-                .error(format!("the value of `{name}` holds a line break or a control character"))),
+            Self::Header if http::HeaderValue::from_bytes(value.trim().as_bytes()).is_err() => {
+                Err(entry.error(format!(
+                    "the value of `{name}` holds a line break or a control character"
+                )))
+            }
             Self::Variable if value.contains('\0') => {
                 Err(entry.error(format!("the value of `{name}` holds a NUL character")))
             }
