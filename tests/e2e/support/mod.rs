@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod http;
+pub mod relay;
 
 /// Property tests draw the same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -1,0 +1,99 @@
+// A real MCP server whose tools live in a test: it posts each call to the test's handler and
+// returns the answer. `e2e/support/relay.rs` is the other half.
+//
+//   node relay.mjs HANDLER_URL [--http] [--revision both|old|new] [--page SIZE]
+//
+// `old` is 2025-11-25 alone and `new` is 2026-07-28 alone. With `--http` it prints its address.
+
+import { randomUUID } from "node:crypto";
+import { createServer } from "node:http";
+import { parseArgs } from "node:util";
+
+import { Server, createMcpHandler } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+
+const { values: options, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    http: { type: "boolean" },
+    revision: { type: "string", default: "both" },
+    page: { type: "string", default: "1000" },
+  },
+});
+const legacy = options.revision === "new" ? "reject" : undefined;
+const inputSchema = {
+  type: "object",
+  properties: { key: { type: "string" }, amount: { type: "number" } },
+};
+
+let announce = (server) => server.sendToolListChanged();
+
+async function post(path, body) {
+  const request = { method: "POST", body: JSON.stringify({ pid: process.pid, ...body }) };
+  return (await fetch(new URL(path, positionals[0]), request)).json();
+}
+
+function makeServer() {
+  const capabilities = { tools: { listChanged: true } };
+  const server = new Server({ name: "relay", version: "1.0.0" }, { capabilities });
+
+  server.setRequestHandler("tools/list", async ({ params }) => {
+    const names = await post("/list");
+    const start = Number(params?.cursor ?? 0);
+    const end = start + Number(options.page);
+    const tools = names.slice(start, end).map((name) => ({
+      name,
+      description: `The ${name} tool.`,
+      inputSchema,
+    }));
+    return { tools, nextCursor: end < names.length ? String(end) : undefined };
+  });
+
+  server.setRequestHandler("tools/call", async ({ params }, context) => {
+    const call = { tool: params.name, args: params.arguments ?? {} };
+    const report = () => post("/cancelled", call).catch(() => {});
+    context.mcpReq.signal.addEventListener("abort", report);
+    const { die, listChanged, ...result } = await post("/call", call);
+    context.mcpReq.signal.removeEventListener("abort", report);
+    if (die) process.exit(1);
+    if (listChanged) await announce(server);
+    return result;
+  });
+
+  return server;
+}
+
+async function httpHandler() {
+  const node = await import("@modelcontextprotocol/node");
+  if (options.revision !== "old") {
+    const handler = createMcpHandler(makeServer, { legacy });
+    announce = () => handler.notify.toolsChanged();
+    return node.toNodeHandler(handler);
+  }
+  const sessions = new Map();
+  return async (request, response) => {
+    // What a restart of the server does to its clients.
+    if (request.url === "/mcp/forget") {
+      sessions.clear();
+      return response.end();
+    }
+    const id = request.headers["mcp-session-id"];
+    if (id) return sessions.get(id)?.handleRequest(request, response) ?? response.writeHead(404).end();
+    const transport = new node.NodeStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (id) => sessions.set(id, transport),
+    });
+    await makeServer().connect(transport);
+    return transport.handleRequest(request, response);
+  };
+}
+
+if (options.http) {
+  await import("./loopback.mjs");
+  createServer(await httpHandler()).listen();
+} else {
+  // A held call would keep the process alive after the client has gone.
+  process.stdin.on("end", () => process.exit());
+  if (options.revision === "old") await makeServer().connect(new StdioServerTransport());
+  else serveStdio(makeServer, { legacy });
+}
