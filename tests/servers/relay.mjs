@@ -1,12 +1,14 @@
 // A real MCP server whose tools live in a test: it posts each call to the test's handler and
 // returns the answer. `e2e/support/relay.rs` is the other half.
 //
-//   node relay.mjs HANDLER_URL [--http] [--revision both|old|new] [--page SIZE]
+//   node relay.mjs HANDLER_URL [--http] [--revision both|old|new|expiring] [--page SIZE]
 //
 // `old` is 2025-11-25 alone and `new` is 2026-07-28 alone. With `--http` it prints its address.
+// `expiring` is `old` on HTTP, but reports each call and then answers that the session is gone.
 
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 
 import { Server, createMcpHandler } from "@modelcontextprotocol/server";
@@ -65,7 +67,7 @@ function makeServer() {
 
 async function httpHandler() {
   const node = await import("@modelcontextprotocol/node");
-  if (options.revision !== "old") {
+  if (options.revision === "both" || options.revision === "new") {
     const handler = createMcpHandler(makeServer, { legacy });
     announce = () => handler.notify.toolsChanged();
     return node.toNodeHandler(handler);
@@ -77,14 +79,20 @@ async function httpHandler() {
       sessions.clear();
       return response.end();
     }
+    const body = request.method === "POST" ? await json(request) : undefined;
+    if (options.revision === "expiring" && body?.method === "tools/call") {
+      await post("/call", { tool: body.params.name, args: body.params.arguments });
+      return response.writeHead(404).end();
+    }
     const id = request.headers["mcp-session-id"];
-    if (id) return sessions.get(id)?.handleRequest(request, response) ?? response.writeHead(404).end();
+    if (sessions.has(id)) return sessions.get(id).handleRequest(request, response, body);
+    if (id) return response.writeHead(404).end();
     const transport = new node.NodeStreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       onsessioninitialized: (id) => sessions.set(id, transport),
     });
     await makeServer().connect(transport);
-    return transport.handleRequest(request, response);
+    return transport.handleRequest(request, response, body);
   };
 }
 
