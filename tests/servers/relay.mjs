@@ -73,10 +73,12 @@ async function httpHandler() {
     return node.toNodeHandler(handler);
   }
   const sessions = new Map();
+  let forgotten = 404;
   return async (request, response) => {
-    // What a restart of the server does to its clients.
-    if (request.url === "/mcp/forget") {
+    // What a restart of the server does to its clients. Servers differ in the status they give.
+    if (request.url.startsWith("/mcp/forget/")) {
       sessions.clear();
+      forgotten = Number(request.url.split("/").pop());
       return response.end();
     }
     const body = request.method === "POST" ? await json(request) : undefined;
@@ -86,7 +88,11 @@ async function httpHandler() {
     }
     const id = request.headers["mcp-session-id"];
     if (sessions.has(id)) return sessions.get(id).handleRequest(request, response, body);
-    if (id) return response.writeHead(404).end();
+    if (id) {
+      const error = { jsonrpc: "2.0", id: null, error: { code: -32000, message: "No session" } };
+      response.writeHead(forgotten, { "content-type": "application/json" });
+      return response.end(JSON.stringify(error));
+    }
     const transport = new node.NodeStreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       onsessioninitialized: (id) => sessions.set(id, transport),

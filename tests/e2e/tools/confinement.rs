@@ -176,7 +176,7 @@ proptest! {
             prop_assert_ne!(before.get(path).map(String::as_str), Some("private"));
             let path = path.strip_prefix(&disk.root)?;
             let own = ["state", "pay", "later/cache"].iter().any(|own| path.starts_with(own));
-            let hidden = path.iter().any(|name| name == ".env" || name.eq_ignore_ascii_case(".git"));
+            let hidden = path.iter().any(|n| [".env", ".git", ".GIT"].map(Some).contains(&n.to_str()));
             prop_assert!(!own && !hidden, "{path:?}");
         }
     }

@@ -14,10 +14,12 @@ async fn a_session_that_expired_while_idle_costs_no_call() {
     let server = relay.listen("old");
     let mcp = http(&server.url);
     ok(&mcp, "pay", json!({})).await;
-    let forget = format!("{}/forget", server.url).parse().unwrap();
-    client_for(&forget).build().unwrap().get(forget).send().await.unwrap();
-    ok(&mcp, "pay", json!({})).await;
-    assert_eq!(relay.calls().len(), 2);
+    for status in [404, 400] {
+        let forget = format!("{}/forget/{status}", server.url).parse().unwrap();
+        client_for(&forget).build().unwrap().get(forget).send().await.unwrap();
+        ok(&mcp, "pay", json!({})).await;
+    }
+    assert_eq!(relay.calls().len(), 3);
 }
 
 #[tokio::test]

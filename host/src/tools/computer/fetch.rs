@@ -64,7 +64,7 @@ impl Fetch {
                 return self.output(response).await;
             }
             failed = format!(
-                "The server received the request and answered {}. Its redirect to {} was not followed",
+                "The server got the request and answered {}. Its redirect to {} was not followed",
                 response.status(),
                 hop.url
             );

@@ -143,7 +143,8 @@ fn fold(path: &Path) -> PathBuf {
     if text.is_ascii() {
         return text.to_ascii_lowercase().into();
     }
-    let visible = |c: &char| !matches!(*c as u32, 0x200c..=0x200f | 0x202a..=0x202e | 0x206a..=0x206f | 0xfeff);
+    let invisible = [0x200c..=0x200f, 0x202a..=0x202e, 0x206a..=0x206f, 0xfeff..=0xfeff];
+    let visible = |c: &char| !invisible.iter().any(|range| range.contains(&u32::from(*c)));
     // By way of upper case, so that `ſ` becomes `s`, and `ẞ` becomes `ss`.
     let upper =
         text.chars().filter(visible).flat_map(char::to_lowercase).flat_map(char::to_uppercase);

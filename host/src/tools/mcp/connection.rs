@@ -107,9 +107,10 @@ impl Connection {
         }
         let ping = self.peer.send_request(ClientRequest::PingRequest(Default::default()));
         let known = match timeout(PING_TIMEOUT, ping).await {
-            Ok(Ok(_)) => true,
+            // A server that is slow is busy, and its session may hold state, such as a browser.
+            Ok(Ok(_)) | Err(_) => true,
             Ok(Err(ServiceError::McpError(error))) => error.code == ErrorCode::METHOD_NOT_FOUND,
-            Ok(Err(_)) | Err(_) => false,
+            Ok(Err(_)) => false,
         };
         self.flags.ended.fetch_or(!known, Ordering::SeqCst);
         known
@@ -136,7 +137,8 @@ impl Connection {
                 Err(Failure::NotRun("asked for more input, which Bothy does not give".into()))
             }
             Ok(_) => Err(Failure::Unknown("started a task, which Bothy does not follow".into())),
-            Err(error) if is_fatal(&error) => {
+            // On HTTP one failed request says nothing about the next.
+            Err(error) if is_fatal(&error) && self.process.is_some() => {
                 self.flags.ended.store(true, Ordering::SeqCst);
                 Err(Failure::of(&error, &self.epitaph().await))
             }
