@@ -1,14 +1,14 @@
 //! Asks the person at the terminal about one request, and reads their [`Reply`].
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::fs::OpenOptions;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 
 use console::{Term, style};
 use rustix::fs::OFlags;
 use rustix::termios::{QueueSelector, tcflush, ttyname};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe::Receiver;
 
 use super::{output, request};
 use crate::store::{Approval, Decision};
@@ -24,20 +24,18 @@ pub(super) enum Reply {
 
 /// Shows `approval` and asks until the reply makes sense. Dropping this future ends the reading.
 pub(super) async fn ask(approval: &Approval, more: usize) -> io::Result<Reply> {
-    let keyboard = open_keyboard()?;
-    // What was typed before the request was shown is no answer to it.
-    tcflush(keyboard.get_ref(), QueueSelector::IFlush)?;
+    let mut lines = open_keyboard()?.split(b'\n');
     output::note(format_args!("\n{}", request::describe(approval, &Term::stderr())));
     let always = if approval.request.always_offered { " [a]lways," } else { "" };
     let more = if more > 0 { format!(" ({more} more after this)") } else { String::new() };
     let question = style(format!("Allow {}?", approval.request.key.tool)).for_stderr().bold();
     loop {
         write!(io::stderr(), "{question}{more} [y]es, [n]o,{always} [l]ater: ")?;
-        let Some(line) = read_line(&keyboard).await? else {
+        let Some(line) = lines.next_segment().await? else {
             output::note("");
             return Ok(Reply::Later);
         };
-        match parse(&line, approval.request.always_offered) {
+        match parse(&String::from_utf8_lossy(&line), approval.request.always_offered) {
             Some(reply) => return Ok(reply),
             None => output::note(
                 "Type a letter. `n REASON` tells the Bot why, and `m TEXT` sends it a message.",
@@ -61,28 +59,15 @@ fn parse(line: &str, always_offered: bool) -> Option<Reply> {
 }
 
 /// The terminal, opened anew so that it can be non-blocking while standard input is not.
-fn open_keyboard() -> io::Result<AsyncFd<File>> {
+fn open_keyboard() -> io::Result<BufReader<Receiver>> {
     let name = ttyname(io::stdin(), Vec::new())?;
     let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits() as i32;
     let open = |path: &str| OpenOptions::new().read(true).custom_flags(flags).open(path);
     // After `su`, the device still belongs to whoever logged in.
-    AsyncFd::with_interest(
-        open(&name.to_string_lossy()).or_else(|_| open("/dev/tty"))?,
-        Interest::READABLE,
-    )
-}
-
-/// `None` at the end of input.
-async fn read_line(keyboard: &AsyncFd<File>) -> io::Result<Option<String>> {
-    let (mut line, mut byte) = (Vec::new(), [0]);
-    loop {
-        match (keyboard.async_io(Interest::READABLE, |mut file| file.read(&mut byte)).await?, byte)
-        {
-            (0, _) => return Ok(None),
-            (_, [b'\n']) => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
-            _ => line.extend(byte),
-        }
-    }
+    let device = open(&name.to_string_lossy()).or_else(|_| open("/dev/tty"))?;
+    // What was typed before the request was shown is no answer to it.
+    tcflush(&device, QueueSelector::IFlush)?;
+    Receiver::from_file_unchecked(device).map(BufReader::new)
 }
 
 #[cfg(test)]

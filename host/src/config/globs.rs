@@ -1,5 +1,7 @@
 //! [`Globs`]: a list of patterns over names.
 
+use std::collections::HashSet;
+
 use globset::{Glob, GlobSet};
 
 /// Compiled globs. The empty list matches nothing.
@@ -32,6 +34,13 @@ impl Globs {
             }
             None => pattern.starts_with(prefix),
         })
+    }
+
+    /// The patterns that match none of `names`.
+    pub fn unused(&self, names: &[&str]) -> impl Iterator<Item = &str> {
+        let used: HashSet<usize> = names.iter().flat_map(|name| self.set.matches(name)).collect();
+        let unused = self.patterns.iter().enumerate().filter(move |(at, _)| !used.contains(at));
+        unused.map(|(_, pattern)| pattern.as_str())
     }
 
     /// The patterns as they were written.

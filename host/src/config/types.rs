@@ -1,5 +1,6 @@
 //! The checked configuration, as the rest of the host reads it.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -111,6 +112,15 @@ pub struct BotConfig {
 pub enum ComponentSource {
     Builtin(Builtin),
     File(PathBuf),
+}
+
+impl fmt::Display for ComponentSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(builtin) => write!(f, "builtin:{}", builtin.name()),
+            Self::File(file) => file.display().fmt(f),
+        }
+    }
 }
 
 /// The components inside the binary.

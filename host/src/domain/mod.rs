@@ -15,5 +15,5 @@ pub use ids::{ApprovalId, RunId, ThreadId};
 pub use message::{Author, Blob, Echo, Entry, Message, Part, ToolCall, Usage, text_of};
 pub use run::{Action, Answer, Ending, Initiator, RunStatus};
 pub use schema::Schema;
-pub use secrets::Secrets;
+pub use secrets::{MASK, Secrets};
 pub use tool::{Outcome, RUN_SUBAGENT, Status, ToolOutput, ToolSpec};

@@ -4,7 +4,8 @@ use std::fmt;
 
 use aho_corasick::AhoCorasick;
 
-const MASK: &str = "[secret]";
+/// What stands in a secret's place.
+pub const MASK: &str = "[secret]";
 
 /// Shorter values, such as the placeholder key "test", occur in ordinary text by chance.
 const MIN_LEN: usize = 6;

@@ -54,11 +54,11 @@ impl Sandboxes {
             return Ok(component);
         }
         let engine = self.engine.clone();
-        let compile = move || {
+        let compile = move || -> wasmtime::Result<_> {
             let component = Component::from_binary(&engine, &bytes)?;
             // Without a cache, the next start is merely slower.
             _ = save(&component.serialize()?, &file);
-            wasmtime::Result::Ok(component)
+            Ok(component)
         };
         let compiled =
             tokio::task::spawn_blocking(compile).await.unwrap_or_else(|panic| Err(panic.into()));

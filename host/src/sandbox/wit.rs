@@ -15,7 +15,7 @@ pub(super) mod tool {
         path: "../wit",
         world: "tool",
         exports: { default: async },
-        with: { "bothy:agent/types": super::types },
+        with: { "bothy:agent/types": super::bot::bothy::agent::types },
     });
 }
 

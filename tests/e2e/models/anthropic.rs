@@ -1,7 +1,7 @@
 //! Messages streams, and what only that API asks of a request.
 
 use bothy::config::Api;
-use bothy::domain::{Message, Part, Usage};
+use bothy::domain::{Message, Part, Status, Usage};
 use bothy::models::Finish;
 use serde_json::{Value, json};
 
@@ -105,7 +105,12 @@ async fn neighbours_of_one_role_share_a_message_and_the_user_has_the_last_word()
         Message::user("two"),
         Message::assistant("", vec![call("a", "look", "{}"), call("b", "look", "{}")]),
         result("a", vec![Part::text("A")]),
-        Message::Tool { call_id: "b".into(), name: "look".into(), parts: vec![], is_error: true },
+        Message::Tool {
+            call_id: "b".into(),
+            name: "look".into(),
+            parts: vec![],
+            status: Status::Error,
+        },
         Message::user("three"),
         Message::assistant("four", vec![]),
     ]);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bothy::config::{Api, ModelConfig, Setting};
-use bothy::domain::{Author, Entry, Message, Part, Secrets, ToolCall, ToolSpec};
+use bothy::domain::{Author, Entry, Message, Part, Secrets, Status, ToolCall, ToolSpec};
 use bothy::models::{Completion, Delta, Model, ModelError, Request, Toolset};
 use serde_json::{Value, json};
 
@@ -218,7 +218,7 @@ pub fn call(id: &str, name: &str, args: &str) -> ToolCall {
 }
 
 pub fn result(id: &str, parts: Vec<Part>) -> Message {
-    Message::Tool { call_id: id.into(), name: "look".into(), parts, is_error: false }
+    Message::Tool { call_id: id.into(), name: "look".into(), parts, status: Status::Ok }
 }
 
 pub fn tool(schema: Value) -> ToolSpec {

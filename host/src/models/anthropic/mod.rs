@@ -14,7 +14,7 @@ use super::history::{self, CONTINUE, Content};
 use super::layout::{self, Piece};
 use super::schema;
 use super::stream::Reader;
-use crate::domain::{Message, Part, ToolSpec};
+use crate::domain::{Message, Part, Status, ToolSpec};
 
 /// The API demands a limit. Every current model can write this much.
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
@@ -149,10 +149,10 @@ fn blocks(message: &Message, echo: Option<&Value>, uses: &Uses<'_>, out: &mut Bo
                 };
             }
         }
-        Message::Tool { call_id, parts, is_error, .. } => {
+        Message::Tool { call_id, parts, status, .. } => {
             out.raw(r#"{"type":"tool_result","tool_use_id":"#).json(&uses.call_id(call_id));
             // The API takes only text under this flag, and an image says more than the flag.
-            if *is_error && parts.iter().all(|part| matches!(part, Part::Text { .. })) {
+            if *status != Status::Ok && parts.iter().all(|part| matches!(part, Part::Text { .. })) {
                 out.raw(r#","is_error":true"#);
             }
             content(parts, out.raw(r#","content":["#));

@@ -7,10 +7,7 @@ use super::Refusal;
 use super::media::text_of;
 use super::place::{MAX_FILE, Problem};
 use super::workspace::Workspace;
-use crate::domain::{Secrets, ToolOutput};
-
-/// What [`Secrets`] puts in a secret's place.
-const MASK: &str = "[secret]";
+use crate::domain::{MASK, Secrets, ToolOutput};
 
 #[derive(Deserialize)]
 pub struct WriteArgs {

@@ -1,0 +1,206 @@
+//! The tools of one Bot. A [`Catalog`] names the tools of its [`Supply`]s and keeps those that are
+//! granted, each as a [`Tool`].
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+
+use super::{Listed, Source};
+use crate::config::Globs;
+use crate::domain::{Digest, RUN_SUBAGENT, Schema, Secrets, ToolSpec};
+
+/// The longest name that every provider takes.
+const MAX_NAME: usize = 64;
+
+/// A source, and what the operator says about its tools.
+pub struct Supply {
+    pub name: String,
+    pub source: Box<dyn Source>,
+    pub read: Globs,
+    pub concurrent: Globs,
+    pub idempotent: Globs,
+    pub trust_hints: bool,
+    /// Changes when the source comes to mean something else.
+    pub fingerprint: Digest,
+}
+
+/// A supply and the tools that it listed.
+pub type Listing = (Arc<Supply>, Arc<[Listed]>);
+
+/// What runs a tool.
+pub enum Runner {
+    Source {
+        supply: Arc<Supply>,
+        own_name: String,
+    },
+    /// The host starts a subtask.
+    Subtask,
+}
+
+/// A granted tool.
+pub struct Tool {
+    /// Under its full name.
+    pub spec: ToolSpec,
+    pub runner: Runner,
+    /// Every call is a read.
+    pub read: bool,
+    pub concurrent: bool,
+    /// A call that a crash cut off may be made again.
+    pub idempotent: bool,
+    /// Compiled on first use, since a turn calls few of the tools on offer.
+    schema: OnceLock<Result<Schema, String>>,
+}
+
+impl Tool {
+    /// The schema of its arguments.
+    pub fn schema(&self) -> Result<&Schema, &str> {
+        self.schema
+            .get_or_init(|| Schema::new(self.spec.schema.clone()))
+            .as_ref()
+            .map_err(String::as_str)
+    }
+
+    /// Whether this call may change something outside the host.
+    pub fn is_write(&self, args: &Map<String, Value>) -> bool {
+        match &self.runner {
+            Runner::Source { supply, own_name } => {
+                !self.read && !supply.source.is_read(own_name, args)
+            }
+            Runner::Subtask => false,
+        }
+    }
+
+    /// Changes with the tool's source, description or schema, and so voids a yes.
+    pub fn fingerprint(&self) -> String {
+        let Runner::Source { supply, own_name } = &self.runner else { return "host".into() };
+        let mut schema = self.spec.schema.clone();
+        schema.sort_all_objects();
+        let (source, schema) = (supply.fingerprint.to_string(), schema.to_string());
+        Digest::of_fields([&source, own_name, &self.spec.description, &schema]).to_string()
+    }
+}
+
+/// The granted tools of a Bot, and `run_subagent`.
+pub struct Catalog {
+    tools: IndexMap<String, Tool>,
+    listings: Vec<Listing>,
+}
+
+impl Catalog {
+    /// Keeps the tools that `grants` match. Two tools of one name are an error.
+    pub fn new(listings: Vec<Listing>, grants: &Globs, secrets: &Secrets) -> Result<Self, String> {
+        let mut tools = IndexMap::new();
+        let mut origins = HashMap::from([(RUN_SUBAGENT.to_owned(), "Bothy's own tool".to_owned())]);
+        for (supply, listed) in &listings {
+            for listed in listed.iter() {
+                let name = full_name(&supply.name, &listed.spec.name);
+                let origin = format!("`{}` of [tools.{}]", listed.spec.name, supply.name);
+                if let Some(other) = origins.insert(name.clone(), origin.clone()) {
+                    return Err(format!("{origin} and {other} would both be named `{name}`"));
+                }
+                if grants.matches(&name) {
+                    tools.insert(name.clone(), granted(name, supply, listed, secrets));
+                }
+            }
+        }
+        tools.insert(RUN_SUBAGENT.into(), run_subagent());
+        Ok(Self { tools, listings })
+    }
+
+    /// Whether it was made from these very listings.
+    pub fn is_of(&self, listings: &[Listing]) -> bool {
+        self.listings.iter().zip(listings).all(|(old, new)| Arc::ptr_eq(&old.1, &new.1))
+    }
+
+    /// The tool with this full name.
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.tools.get(name)
+    }
+
+    /// The tools that a run is offered.
+    pub fn offered(&self, may_delegate: bool) -> impl Iterator<Item = &Tool> {
+        self.tools
+            .values()
+            .filter(move |tool| may_delegate || !matches!(tool.runner, Runner::Subtask))
+    }
+
+    /// What the sources listed, granted or not.
+    pub fn listings(&self) -> &[Listing] {
+        &self.listings
+    }
+}
+
+/// Whether every provider takes `name` for a tool.
+pub fn is_valid_name(name: &str) -> bool {
+    (1..=MAX_NAME).contains(&name.len()) && name.chars().all(fits)
+}
+
+fn fits(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// `<source>_<tool>`, made to fit. Where that loses letters, a digest keeps names apart.
+fn full_name(source: &str, tool: &str) -> String {
+    let whole = format!("{source}_{tool}");
+    let name: String = whole.chars().map(|c| if fits(c) { c } else { '_' }).collect();
+    if name.len() <= MAX_NAME && whole.is_ascii() {
+        return name;
+    }
+    format!("{name:.*}_{:.8}", MAX_NAME - 9, Digest::of(&whole).to_string())
+}
+
+fn granted(name: String, supply: &Arc<Supply>, listed: &Listed, secrets: &Secrets) -> Tool {
+    let own_name = listed.spec.name.clone();
+    // A server may put its own settings in a description or a default.
+    let description = secrets.mask(listed.spec.description.clone());
+    let schema = serde_json::from_str(&secrets.mask(listed.spec.schema.to_string()));
+    Tool {
+        spec: ToolSpec { name, description, schema: schema.unwrap_or_default() },
+        read: supply.read.matches(&own_name) || supply.trust_hints && listed.read_hint,
+        concurrent: supply.concurrent.matches(&own_name),
+        idempotent: supply.idempotent.matches(&own_name)
+            || supply.trust_hints && listed.idempotent_hint,
+        runner: Runner::Source { supply: supply.clone(), own_name },
+        schema: OnceLock::new(),
+    }
+}
+
+fn run_subagent() -> Tool {
+    let description = "Hands a task to a subagent: a fresh copy of you with your tools and none of \
+        this conversation. Several calls in one reply run side by side. You get only its answer, or \
+        `handedBack` with the actions that need the user's approval, which you then call yourself.";
+    let text = |description| json!({"type": "string", "description": description});
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "task": text("Everything that the subagent needs to know and do."),
+            "answer": text("What its reply should contain."),
+        },
+        "required": ["task", "answer"],
+    });
+    Tool {
+        spec: ToolSpec { name: RUN_SUBAGENT.into(), description: description.into(), schema },
+        runner: Runner::Subtask,
+        read: true,
+        concurrent: true,
+        idempotent: false,
+        schema: OnceLock::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_made_to_fit_and_stay_apart() {
+        assert_eq!(full_name("crm", "accounts.list"), "crm_accounts_list");
+        let long = "x".repeat(80);
+        let tools = [format!("{long}1"), format!("{long}2"), "検索".into(), "削除".into()];
+        let names: Vec<_> = tools.iter().map(|tool| full_name("crm", tool)).collect();
+        assert!(names.iter().all(|name| is_valid_name(name)), "{names:?}");
+        assert!(names[0] != names[1] && names[2] != names[3], "{names:?}");
+    }
+}
