@@ -23,8 +23,8 @@ pub trait Wire: Send + Sync {
     /// The whole body of a request.
     fn body(&self, job: &Job<'_>) -> Body;
 
-    /// A reader for one reply.
-    fn reader(&self) -> Box<dyn Reader>;
+    /// A reader for one reply to `job`.
+    fn reader(&self, job: &Job<'_>) -> Box<dyn Reader>;
 }
 
 /// A request and the model that it goes to.
@@ -81,8 +81,14 @@ impl<'a> Job<'a> {
         (!key.is_empty()).then(fit)
     }
 
-    /// The model's name and `defaults` under the operator's options, with the smallest of all
-    /// output limits as `limit_key`.
+    /// The smallest of all output limits, the option `key` among them.
+    pub fn limit(&self, key: &str) -> Option<u64> {
+        let limits = [self.request.max_output_tokens, self.config.max_output_tokens];
+        let option = self.config.options.get(key).and_then(Value::as_u64);
+        limits.into_iter().flatten().map(u64::from).chain(option).min()
+    }
+
+    /// The model's name and `defaults` under the operator's options, and the limit as `limit_key`.
     pub fn fields(&self, defaults: Value, limit_key: &str) -> Map<String, Value> {
         let mut fields = Map::new();
         fields.insert("model".into(), self.config.name.as_str().into());
@@ -93,9 +99,7 @@ impl<'a> Job<'a> {
         for (key, value) in &self.config.options {
             merge(&mut fields, key, value.clone());
         }
-        let limits = [self.request.max_output_tokens, self.config.max_output_tokens];
-        let option = fields.get(limit_key).and_then(Value::as_u64);
-        if let Some(limit) = limits.into_iter().flatten().map(u64::from).chain(option).min() {
+        if let Some(limit) = self.limit(limit_key) {
             fields.insert(limit_key.into(), limit.into());
         }
         if self.callable_tools().is_empty() {

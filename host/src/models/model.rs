@@ -66,7 +66,7 @@ impl Model {
         let mut body = self.wire.body(&job).into_bytes();
         let mut retried = 0;
         loop {
-            let failure = match self.attempt(body.clone(), on_delta).await {
+            let failure = match self.attempt(&job, body.clone(), on_delta).await {
                 Ok(completion) => return Ok(completion),
                 Err(failure) => failure,
             };
@@ -93,11 +93,12 @@ impl Model {
 
     async fn attempt(
         &self,
+        job: &Job<'_>,
         body: bytes::Bytes,
         on_delta: &mut OnDelta<'_>,
     ) -> Result<Completion, Failure> {
         let response = self.endpoint.post(body).await?;
-        let (mut reader, mut draft) = (self.wire.reader(), Draft::new(on_delta));
+        let (mut reader, mut draft) = (self.wire.reader(job), Draft::new(on_delta));
         stream::read(response, &mut *reader, &mut draft).await?;
         let echo = reader.echo(&mut draft);
         Ok(draft.complete(&self.origin, echo))

@@ -141,3 +141,11 @@ async fn a_failed_response_gives_its_reason() {
     rig.hello().await.fails_with(&["Not that."]);
     assert_eq!(rig.server.requests().len(), 1);
 }
+
+#[tokio::test]
+async fn a_reply_that_uses_its_whole_limit_is_cut_though_llama_cpp_says_completed() {
+    for (limit, finish) in [(2, Finish::Length), (3, Finish::ToolCalls)] {
+        let ask = Ask { max_output_tokens: Some(limit), ..Ask::default() };
+        assert_eq!(rig([completed()]).ask(ask).await.done().finish, finish);
+    }
+}

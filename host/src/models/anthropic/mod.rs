@@ -67,7 +67,7 @@ impl Wire for Anthropic {
         body
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _: &Job<'_>) -> Box<dyn Reader> {
         Box::<reply::Reply>::default()
     }
 }

@@ -54,7 +54,7 @@ impl Wire for Chat {
         body
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
+    fn reader(&self, _: &Job<'_>) -> Box<dyn Reader> {
         Box::<reply::Reply>::default()
     }
 }

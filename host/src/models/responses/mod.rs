@@ -14,6 +14,8 @@ use super::schema;
 use super::stream::Reader;
 use crate::domain::{Message, Part, ToolSpec};
 
+const LIMIT_KEY: &str = "max_output_tokens";
+
 /// The Responses wire.
 pub struct Responses;
 
@@ -34,7 +36,7 @@ impl Wire for Responses {
         if let Some(key) = job.cache_key() {
             defaults["prompt_cache_key"] = key.into();
         }
-        let mut fields = job.fields(defaults, "max_output_tokens");
+        let mut fields = job.fields(defaults, LIMIT_KEY);
         if let Some(schema) = job.request.schema {
             let mut format = schema::openai_format(schema);
             format["type"] = "json_schema".into();
@@ -55,8 +57,8 @@ impl Wire for Responses {
         body
     }
 
-    fn reader(&self) -> Box<dyn Reader> {
-        Box::<reply::Reply>::default()
+    fn reader(&self, job: &Job<'_>) -> Box<dyn Reader> {
+        Box::new(reply::Reply::new(job.limit(LIMIT_KEY)))
     }
 }
 

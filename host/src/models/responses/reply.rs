@@ -77,8 +77,11 @@ enum Kind {
 }
 
 /// The items of one reply.
-#[derive(Default)]
-pub struct Reply(Vec<Started>);
+pub struct Reply {
+    items: Vec<Started>,
+    /// The output limit that was sent.
+    limit: Option<u64>,
+}
 
 impl Reader for Reply {
     fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<Flow, Failure> {
@@ -97,7 +100,7 @@ impl Reader for Reply {
             "reasoning_summary_text.delta" | "reasoning_text.delta" => draft.think(&delta),
             "function_call_arguments.delta" | "function_call_arguments.done" => {
                 if let Some(at) = self.find(Kind::Call, index, &event.item_id, true) {
-                    let args = &mut draft.calls[self.0[at].place].args;
+                    let args = &mut draft.calls[self.items[at].place].args;
                     args.push_str(&delta);
                     replace(args, &Str::of(event.arguments));
                 }
@@ -115,9 +118,14 @@ impl Reader for Reply {
 }
 
 impl Reply {
+    /// A reader for a reply of at most `limit` tokens.
+    pub fn new(limit: Option<u64>) -> Self {
+        Self { items: Vec::new(), limit }
+    }
+
     /// The item that an event is about: by id, then by index, then the latest if `or_latest`.
     fn find(&self, kind: Kind, index: Option<u64>, id: &str, or_latest: bool) -> Option<usize> {
-        let open = || self.0.iter().enumerate().filter(|(_, it)| it.kind == kind && !it.done);
+        let open = || self.items.iter().enumerate().filter(|(_, it)| it.kind == kind && !it.done);
         let same_index = |it: &Started| index.is_some() && it.index == index;
         let same_id = |it: &Started| !id.is_empty() && (it.id == id || it.call_id == id);
         let found = open()
@@ -141,7 +149,7 @@ impl Reply {
         let id = if item.call_id.is_empty() { &item.id } else { &item.call_id };
         let known = self.find(kind, index, id, kind != Kind::Call || id.is_empty());
         let at = known.filter(|_| done).unwrap_or_else(|| self.start(kind, &item, index, draft));
-        let started = &mut self.0[at];
+        let started = &mut self.items[at];
         started.done = done;
         match kind {
             Kind::Call => {
@@ -182,7 +190,7 @@ impl Reply {
 
     fn start(&mut self, kind: Kind, item: &Item, index: Option<u64>, draft: &mut Draft) -> usize {
         // Text may have come in pieces for an item that was never announced.
-        let unannounced = kind == Kind::Message && self.0.iter().all(|it| it.kind != kind);
+        let unannounced = kind == Kind::Message && self.items.iter().all(|it| it.kind != kind);
         let (place, before) = match kind {
             Kind::Call => (draft.open_call(Call::default()), 0),
             Kind::Reasoning => {
@@ -194,8 +202,8 @@ impl Reply {
             }
         };
         let (id, call_id) = (item.id.to_string(), item.call_id.to_string());
-        self.0.push(Started { kind, index, id, call_id, place, before, done: false });
-        self.0.len() - 1
+        self.items.push(Started { kind, index, id, call_id, place, before, done: false });
+        self.items.len() - 1
     }
 
     fn end(&mut self, how: &str, response: Response, draft: &mut Draft) -> Result<(), Failure> {
@@ -214,8 +222,12 @@ impl Reply {
             cached_tokens: count("/input_tokens_details/cached_tokens"),
             output_tokens: count("/output_tokens"),
         };
+        // llama.cpp calls a reply completed when the limit has cut it.
+        if self.limit == Some(draft.usage.output_tokens) {
+            draft.finish = Some(Finish::Length);
+        }
         // Ids can differ here, so a kind that has had a finished item is not read again.
-        let finished: Vec<_> = self.0.iter().filter(|it| it.done).map(|it| it.kind).collect();
+        let finished: Vec<_> = self.items.iter().filter(|it| it.done).map(|it| it.kind).collect();
         for (index, raw) in (0..).zip(response.output.into_iter().flatten()) {
             if parse::<Item>(raw.get())?.kind().is_some_and(|kind| !finished.contains(&kind)) {
                 self.item(Some(raw), Some(index), true, draft)?;
