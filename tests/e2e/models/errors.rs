@@ -112,7 +112,7 @@ async fn each_providers_words_for_an_overflow_are_recognised() {
             "The input token count (9) exceeds the maximum number of tokens allowed (8)."
         )]),
         flat("Prompt contains 9 tokens, too large for model with 8 maximum context length"),
-        json!({ "error": { "message": "Provider returned error", "metadata": { "raw": "prompt is too long" } } }),
+        json!({ "error": { "message": "Failed", "metadata": { "raw": "prompt is too long" } } }),
     ];
     for body in bodies {
         let streamed = Rig::streaming(Api::OpenaiChat, sse([body.clone()])).retries(3);

@@ -24,7 +24,10 @@ async fn a_chat_request_has_only_fields_that_strict_servers_take() {
     let expected = json!({
         "model": "m1", "stream": true, "stream_options": { "include_usage": true },
         "tools": [{ "type": "function", "function": function }],
-        "messages": [{ "role": "system", "content": "Be brief." }, { "role": "user", "content": "hi" }],
+        "messages": [
+            { "role": "system", "content": "Be brief." },
+            { "role": "user", "content": "hi" },
+        ],
     });
     assert_eq!(Rig::answering(Api::OpenaiChat).sent(full()).await, expected);
 }
@@ -48,9 +51,14 @@ async fn a_messages_request_has_breakpoints_on_tools_system_and_the_last_message
     let cache = json!({ "type": "ephemeral" });
     let expected = json!({
         "model": "m1", "stream": true, "max_tokens": 16_384,
-        "tools": [{ "name": "look", "description": "Looks.", "input_schema": schema(), "cache_control": cache }],
+        "tools": [{
+            "name": "look", "description": "Looks.", "input_schema": schema(),
+            "cache_control": cache,
+        }],
         "system": [{ "type": "text", "text": "Be brief.", "cache_control": cache }],
-        "messages": [{ "role": "user", "content": [{ "type": "text", "text": "hi", "cache_control": cache }] }],
+        "messages": [{
+            "role": "user", "content": [{ "type": "text", "text": "hi", "cache_control": cache }],
+        }],
     });
     assert_eq!(Rig::answering(Api::Anthropic).sent(full()).await, expected);
 }
@@ -139,7 +147,9 @@ async fn a_schema_is_strict_on_openai_only_if_strict_mode_takes_it() {
 
 #[tokio::test]
 async fn a_schema_for_anthropic_is_closed_and_describes_its_constraints() {
-    let schema = json!({ "type": "object", "properties": { "minimum": { "type": "integer", "minimum": 1 } } });
+    let schema = json!({
+        "type": "object", "properties": { "minimum": { "type": "integer", "minimum": 1 } },
+    });
     let body = Rig::answering(Api::Anthropic).sent(Ask { schema: Some(schema), ..full() }).await;
     let expected = json!({
         "type": "object", "additionalProperties": false,

@@ -195,7 +195,8 @@ pub fn begins(api: Api, text: &str) -> String {
         Api::OpenaiChat => delta(json!({ "content": text })),
         Api::OpenaiResponses => json!({ "type": "response.output_text.delta", "delta": text }),
         Api::Anthropic => json!({
-            "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": text }
+            "type": "content_block_delta", "index": 0,
+            "delta": { "type": "text_delta", "text": text },
         }),
     }])
 }
