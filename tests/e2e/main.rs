@@ -1,6 +1,9 @@
-//! The one integration-test binary. Each module is a topic; `support` is what they share.
+//! The one integration-test binary. `cli` drives the real executable; the other topics test one
+//! layer of the library against real servers and files. `support` is what they share.
 
+mod cli;
 mod config;
+mod gate;
 mod models;
 mod support;
 mod tools;

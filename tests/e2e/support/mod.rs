@@ -1,7 +1,11 @@
 //! What the tests share.
 
 pub mod http;
+pub mod latch;
+pub mod model;
+pub mod project;
 pub mod relay;
+pub mod terminal;
 
 /// Property tests draw the same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
