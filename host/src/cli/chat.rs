@@ -6,6 +6,7 @@ use anyhow::Result;
 use console::style;
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
+use tokio::task::spawn_blocking;
 
 use super::args::Chat;
 use super::turn::Turns;
@@ -40,19 +41,14 @@ pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
     if last.is_some_and(|run| interactive || run.ending.is_none()) {
         exit = turns.resume(&thread).await?;
     }
-    let behavior = if interactive { Behavior::PreferTerm } else { Behavior::Stdio };
-    let mut editor = DefaultEditor::with_config(
-        Config::builder().behavior(behavior).auto_add_history(true).build(),
-    )?;
+    let mut history = Vec::new();
     loop {
-        let reading = tokio::task::spawn_blocking(move || {
-            (editor.readline(if interactive { "\n> " } else { "" }), editor)
-        });
-        let line;
-        (line, editor) = tokio::select! {
-            read = reading => read?,
+        let earlier = history.clone();
+        let line = tokio::select! {
+            line = spawn_blocking(move || read_line(interactive, &earlier)) => line?,
             _ = turns.interrupts.recv(), if !interactive => return Ok(Exit::Failed),
         };
+        history.extend(line.iter().filter(|_| interactive).cloned());
         let line = match line {
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,
@@ -70,6 +66,9 @@ pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
             message => {
                 let parts = [Part::text(message)].into_iter().chain(attached.drain(..)).collect();
                 let ended = turns.send(&bot, &thread, parts).await?;
+                if ended == Exit::Abandoned {
+                    return Ok(ended);
+                }
                 // A script must hear of any turn that failed. A person has seen it.
                 exit = if exit == Exit::Failed && !interactive { exit } else { ended };
             }
@@ -81,6 +80,18 @@ pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
     let again = format!("To go on later: {} chat {bot} --continue", text::exact(turns.program));
     output::note(style(again).for_stderr().dim());
     Ok(if exit == Exit::Waiting { exit } else { Exit::Done })
+}
+
+/// An editor takes over Ctrl-C for as long as it lives, so each line gets its own.
+fn read_line(interactive: bool, history: &[String]) -> rustyline::Result<String> {
+    if !interactive {
+        return Ok(io::stdin().lines().next().ok_or(ReadlineError::Eof)??);
+    }
+    let mut editor =
+        DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).build())?;
+    history.iter().try_for_each(|line| editor.add_history_entry(line).map(drop))?;
+    output::note("");
+    editor.readline("> ")
 }
 
 fn default_bot(config: &crate::config::Config) -> Result<String> {

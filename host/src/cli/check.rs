@@ -161,6 +161,7 @@ fn word(then: Then) -> String {
 /// Patterns that match no tool, which only the running sources can tell.
 fn idle_patterns(name: &str, bot: &BotConfig, catalog: &Catalog) -> Vec<String> {
     let granted: Vec<_> = catalog.offered(true).map(|tool| tool.spec.name.as_str()).collect();
+    let known: Vec<_> = catalog.known().collect();
     let mut idle = Vec::new();
     let mut look = |place: &str, globs: &Globs, names: &[&str]| {
         let unused =
@@ -170,7 +171,7 @@ fn idle_patterns(name: &str, bot: &BotConfig, catalog: &Catalog) -> Vec<String> 
     look(&format!("`tools` of [bots.{name}]"), &bot.tools, &granted);
     bot.rules
         .iter()
-        .for_each(|rule| look(&format!("the rule at {}", rule.place), &rule.tool, &granted));
+        .for_each(|rule| look(&format!("the rule at {}", rule.place), &rule.tool, &known));
     for (supply, listed) in catalog.listings() {
         let own: Vec<_> = listed.iter().map(|listed| listed.spec.name.as_str()).collect();
         for (key, globs) in [

@@ -39,6 +39,8 @@ enum Exit {
     Failed = 1,
     Usage = 2,
     Waiting = 3,
+    /// A second Ctrl-C did not wait for the Stop. This is the shell's code for that key.
+    Abandoned = 130,
 }
 
 /// Runs the command that the process's arguments name.

@@ -16,9 +16,6 @@ use crate::domain::{Ending, Part, RunId, ThreadId};
 use crate::runs::{self, Claim, Host, Next};
 use crate::store::{Approval, ApprovalStatus, Decided};
 
-/// The shell's code for "ended by Ctrl-C".
-const INTERRUPTED: i32 = 130;
-
 pub(super) struct Turns<'a> {
     pub host: &'a Host,
     /// How to start a command on the same configuration.
@@ -112,7 +109,7 @@ impl<'a> Turns<'a> {
         }
         tokio::select! {
             (exit, _) = async { tokio::join!(work, runs::stop(self.host.store(), run)) } => exit,
-            _ = self.interrupts.recv() => std::process::exit(INTERRUPTED),
+            _ = self.interrupts.recv() => Ok(Exit::Abandoned),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use globset::{Glob, GlobSet};
 
+const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
+
 /// Compiled globs. The empty list matches nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Globs {
@@ -28,12 +30,20 @@ impl Globs {
 
     /// Whether some name that starts with `prefix` might match. It errs towards yes.
     pub fn may_match_prefix(&self, prefix: &str) -> bool {
-        self.patterns.iter().any(|pattern| match pattern.find(['*', '?', '[', '{', '\\']) {
+        self.patterns.iter().any(|pattern| match pattern.find(SPECIAL) {
             Some(wild) => {
                 prefix.starts_with(&pattern[..wild]) || pattern[..wild].starts_with(prefix)
             }
             None => pattern.starts_with(prefix),
         })
+    }
+
+    /// The name, if the list is one pattern that is a plain name.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.patterns[..] {
+            [only] if !only.contains(SPECIAL) => Some(only),
+            _ => None,
+        }
     }
 
     /// The patterns that match none of `names`.

@@ -53,7 +53,7 @@ impl<'a> Loader<'a> {
     pub fn start(&mut self, store: &Path) -> Result<Config> {
         let store = self.own(store);
         Ok(Config {
-            cache: self.own(&self.cache(&store)?),
+            cache: self.own(&self.cache()?),
             store,
             own_paths: Vec::new(),
             max_delegate_depth: 2,

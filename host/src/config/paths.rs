@@ -94,13 +94,15 @@ impl Loader<'_> {
     }
 
     /// The folder of compiled components.
-    pub(super) fn cache(&self, store: &Path) -> Result<PathBuf> {
+    pub(super) fn cache(&self) -> Result<PathBuf> {
         if let Some(chosen) = self.variable("BOTHY_CACHE") {
             return absolute(Path::new(&chosen));
         }
         // A relative one would put native code inside whichever project is current.
         let base = |name| self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let caches = base("XDG_CACHE_HOME").or_else(|| Some(base("HOME")?.join(".cache")));
-        Ok(caches.map_or_else(|| store.join("cache"), |caches| caches.join("bothy")))
+        let home = || base("HOME").or_else(std::env::home_dir).filter(|path| path.is_absolute());
+        let caches = base("XDG_CACHE_HOME").or_else(|| Some(home()?.join(".cache")));
+        // Nothing can be made below this, so a user with no home compiles at every start.
+        Ok(caches.unwrap_or_else(|| "/dev/null".into()).join("bothy"))
     }
 }

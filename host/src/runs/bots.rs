@@ -13,7 +13,7 @@ use crate::config::{BotConfig, Builtin, ComponentSource, Config, closest};
 use crate::domain::Schema;
 use crate::models::{Model, Toolset};
 use crate::sandbox::{BotComponent, LoadError, Manifest, Sandboxes, read_component};
-use crate::tools::Catalog;
+use crate::tools::{Catalog, Listing};
 
 /// A Bot's component, and what it says about itself.
 pub struct Code {
@@ -88,8 +88,7 @@ impl Bots {
         if let Some(known) = known.filter(|known| known.catalog.is_of(&listings)) {
             return Ok(known);
         }
-        let catalog =
-            Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)?;
+        let catalog = self.catalog_of(bot, listings)?;
         let equipment = Arc::new(Equipment { catalog, model, toolsets: Default::default() });
         Ok(loaded.equipment.lock().insert(equipment).clone())
     }
@@ -98,7 +97,33 @@ impl Bots {
     pub async fn catalog(&self, name: &str) -> Result<Catalog, Error> {
         let (bot, _) = self.find(name)?;
         let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
-        Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)
+        self.catalog_of(bot, listings)
+    }
+
+    /// A misspelt `deny` rule would protect nothing, and only the running source can expose it.
+    fn catalog_of(&self, bot: &BotConfig, listings: Vec<Listing>) -> Result<Catalog, Error> {
+        let catalog =
+            Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)?;
+        let is_listed =
+            |source: &String| catalog.listings().iter().any(|(supply, _)| supply.name == *source);
+        for rule in self.config.rules.iter().chain(&bot.rules) {
+            let Some(tool) = rule.tool.literal().filter(|tool| !catalog.knows(tool)) else {
+                continue;
+            };
+            let is_prefix = |source: &&String| {
+                tool.strip_prefix(*source).is_some_and(|rest| rest.starts_with('_'))
+            };
+            let sources: Vec<_> = self.config.tools.keys().filter(is_prefix).collect();
+            if !sources.is_empty() && sources.into_iter().all(is_listed) {
+                let hint =
+                    closest(tool, catalog.known()).map(|near| format!("; did you mean `{near}`?"));
+                let (place, hint) = (&rule.place, hint.unwrap_or_default());
+                return Err(Error::Setup(format!(
+                    "the rule at {place} names `{tool}`, which its source does not have{hint}"
+                )));
+            }
+        }
+        Ok(catalog)
     }
 
     pub async fn code(&self, name: &str) -> Result<Arc<Code>, Error> {

@@ -54,7 +54,7 @@ async fn within_time_limit(run: &Run, work: impl Future<Output = Halt>) -> Halt 
     }
     match work.await {
         Halt::End(Ending::Stopped) => Halt::failed(format!(
-            "it ran past its time limit of {} (`{key}`)",
+            "the run passed its time limit of {} (`{key}`)",
             humantime::format_duration(limit)
         )),
         other => other,

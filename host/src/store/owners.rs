@@ -31,8 +31,12 @@ impl Owners {
 
     /// When in doubt the answer is yes, since taking over a live run could repeat a write.
     pub fn is_alive(&self, owner: &str) -> bool {
-        match File::open(self.folder.join(owner)).map(|file| file.try_lock_shared()) {
-            Ok(Ok(())) => false,
+        let path = self.folder.join(Path::new(owner).file_name().unwrap_or_default());
+        match File::open(&path).map(|file| file.try_lock_shared()) {
+            Ok(Ok(())) => {
+                _ = fs::remove_file(path);
+                false
+            }
             Ok(Err(TryLockError::WouldBlock | TryLockError::Error(_))) => true,
             Err(error) => error.kind() != io::ErrorKind::NotFound,
         }

@@ -1,7 +1,6 @@
 //! The tools of one Bot. A [`Catalog`] names the tools of its [`Supply`]s and keeps those that are
 //! granted, each as a [`Tool`].
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
@@ -85,6 +84,8 @@ impl Tool {
 /// The granted tools of a Bot, and `run_subagent`.
 pub struct Catalog {
     tools: IndexMap<String, Tool>,
+    /// Where each name comes from, granted or not.
+    origins: IndexMap<String, String>,
     listings: Vec<Listing>,
 }
 
@@ -92,7 +93,8 @@ impl Catalog {
     /// Keeps the tools that `grants` match. Two tools of one name are an error.
     pub fn new(listings: Vec<Listing>, grants: &Globs, secrets: &Secrets) -> Result<Self, String> {
         let mut tools = IndexMap::new();
-        let mut origins = HashMap::from([(RUN_SUBAGENT.to_owned(), "Bothy's own tool".to_owned())]);
+        let mut origins =
+            IndexMap::from([(RUN_SUBAGENT.to_owned(), "Bothy's own tool".to_owned())]);
         for (supply, listed) in &listings {
             for listed in listed.iter() {
                 let name = full_name(&supply.name, &listed.spec.name);
@@ -106,7 +108,7 @@ impl Catalog {
             }
         }
         tools.insert(RUN_SUBAGENT.into(), run_subagent());
-        Ok(Self { tools, listings })
+        Ok(Self { tools, origins, listings })
     }
 
     /// Whether it was made from these very listings.
@@ -124,6 +126,16 @@ impl Catalog {
         self.tools
             .values()
             .filter(move |tool| may_delegate || !matches!(tool.runner, Runner::Subtask))
+    }
+
+    /// Whether a source has a tool of this full name, granted or not.
+    pub fn knows(&self, name: &str) -> bool {
+        self.origins.contains_key(name)
+    }
+
+    /// The full name of every tool that the sources have.
+    pub fn known(&self) -> impl Iterator<Item = &str> {
+        self.origins.keys().map(String::as_str)
     }
 
     /// What the sources listed, granted or not.

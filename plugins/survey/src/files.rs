@@ -50,19 +50,25 @@ pub fn read_each(paths: &[&str], mut visit: impl FnMut(&str, Option<&str>)) {
     }
 }
 
-/// Follows the `[more: offset=N]` lines from the first page on, up to `limit` bytes.
-fn all_pages(tool: &str, mut args: Value, mut text: String, limit: usize) -> Result<String> {
-    const MORE: &str = "[more: offset=";
-    while let Some((before, offset)) = text.trim_end().rsplit_once(MORE)
-        && let Some(Ok(offset)) = offset.strip_suffix(']').map(str::parse::<u64>)
-        && args["offset"].as_u64() < Some(offset)
-    {
-        if before.len() > limit {
+/// Follows the `[more: offset=N]` lines from the first page on, up to `limit` bytes. Of a line that
+/// is longer than a page, the start is enough to count it.
+fn all_pages(tool: &str, mut args: Value, mut page: String, limit: usize) -> Result<String> {
+    let mut text = String::new();
+    loop {
+        let is_cut = |line: &&str| line.starts_with("[line ") && line.contains(" goes on: read it");
+        let mut lines: Vec<_> = page.split_inclusive('\n').filter(|line| !is_cut(line)).collect();
+        let more = lines.last().and_then(|last| {
+            let offset: u64 =
+                last.strip_prefix("[more: offset=")?.strip_suffix(']')?.parse().ok()?;
+            (args["offset"].as_u64() < Some(offset)).then_some(offset)
+        });
+        lines.truncate(lines.len() - usize::from(more.is_some()));
+        text.extend(lines);
+        let Some(offset) = more else { return Ok(text) };
+        if text.len() > limit {
             bothy_sdk::bail!("too large");
         }
-        text.truncate(before.len());
         args["offset"] = offset.into();
-        text += &tools::call(tool, args.clone())?.text();
+        page = tools::call(tool, args.clone())?.text();
     }
-    Ok(text)
 }

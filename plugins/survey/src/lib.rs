@@ -26,8 +26,11 @@ fn lead(prompt: &str) -> Result<Answer> {
     let words = || prompt.split_whitespace().map(|word| word.trim_end_matches([',', '.', '!']));
     let folder = words().find(|word| word.ends_with('/')).unwrap_or(".");
     let reading = |share: Vec<String>| {
-        let (count, first, last) = (share.len(), &share[0], &share[share.len() - 1]);
-        let task = format!("Read {count} files, {first} to {last}\n{}", share.join("\n"));
+        let task = match &share[..] {
+            [first, .., last] => format!("Read {} files, {first} to {last}", share.len()),
+            _ => format!("Read {}", share.concat()),
+        };
+        let task = format!("{task}\n{}", share.join("\n"));
         Subtask::new(task, "their tally, as JSON")
     };
     let shares = files::share_out(files::list(folder)?, READERS);

@@ -36,7 +36,7 @@ fn the_survey_counts_right_across_pages_and_leaves_out_what_is_not_text() {
     project.write("files/big.log", "a line of the log, long enough\n".repeat(10_000));
     project.write("files/one line.json", "x".repeat(300_000));
     project.write("files/søk/a.py", "\u{feff}x = 1\r\n\r\n# FIXME: rounding\r\n");
-    project.write("files/tab\there.py", "y = 2\n");
+    project.write("files/b.py", "y = 2");
     project.write("files/blob.bin", b"\0\xff\x01");
     let report = project.bothy(&["run", "survey", "go"]).answer();
     assert_has(

@@ -244,7 +244,7 @@ fn a_failed_child_reports_its_error_and_the_writes_that_it_made() {
     assert_eq!(status, "error");
     assert_eq!(
         report.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["error", "threadId", "steps"]
+        ["error", "steps", "threadId"]
     );
     assert_has(&report["error"], "oh no");
     assert_has(&report["error"], "Writes it completed: crm_note");

@@ -79,7 +79,7 @@ fn what_was_typed_before_the_request_is_no_answer() {
     let mut terminal = Terminal::start(&project, RUN);
     crm.hold.arrived.wait_for(1);
     terminal.press("yes\r");
-    terminal.wait_for(&["yes"]);
+    terminal.wait_for(&["crm_lookup"]);
     crm.hold.release();
     terminal.wait_for(&["Allow crm_pay?"]);
     terminal.press("l\r");

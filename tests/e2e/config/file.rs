@@ -66,14 +66,14 @@ fn the_usual_key_is_implied_only_for_the_providers_own_address() {
 }
 
 #[test]
-fn the_cache_is_the_users_and_falls_back_to_the_store() {
+fn the_cache_is_the_users_and_never_the_projects() {
     let project = Project::new();
     let all = [("BOTHY_CACHE", "/no/b"), ("XDG_CACHE_HOME", "/no/x"), ("HOME", "/no/h")];
     let cache = |from: usize| project.load("", &all[from..]).cache;
     assert_eq!(cache(0), Path::new("/no/b"));
     assert_eq!(cache(1), Path::new("/no/x/bothy"));
     assert_eq!(cache(2), Path::new("/no/h/.cache/bothy"));
-    assert_eq!(cache(3), project.root.join(".bothy/cache"));
+    assert!(cache(3).is_absolute() && !cache(3).starts_with(&project.root));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! [`Progress`]: what the person sees while a turn runs. On a terminal that is a live tree above
 //! which finished steps pile up; anywhere else it is plain lines.
 
+mod echo;
 mod live;
 mod plain;
 
@@ -13,6 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text;
 use crate::domain::{Ending, Observer, Status, ToolCall};
+use echo::EchoOff;
 use live::Live;
 use plain::Plain;
 
@@ -56,6 +58,7 @@ impl Progress {
                 return result;
             }
         };
+        let _quiet = EchoOff::new();
         let (area, mut work) = (area("{msg}"), pin!(work));
         loop {
             match tokio::time::timeout(FRAME, &mut work).await {
