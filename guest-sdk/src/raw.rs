@@ -1,6 +1,6 @@
 //! The WIT interfaces as they are, for what the rest of the SDK folds away, such as looking at a
 //! held batch before asking.
-#![allow(missing_docs)]
+#![allow(missing_docs, clippy::too_many_arguments, reason = "generated")]
 
 #[doc(hidden)]
 pub mod bot {

@@ -86,9 +86,14 @@ fn own_paths_are_resolved_as_far_as_they_exist() {
                 mcp_servers = 'mcp.json'
                 tools.t.component = 'tool.wasm'
                 bots.b.component = 'link/bot.wasm'";
-    let own = "bothy.toml real/store real/store/cache mcp.json tool.wasm real/deep/bot.wasm";
+    let own = "bothy.toml real/store real/deep/cache mcp.json tool.wasm real/deep/bot.wasm";
     let own: Vec<_> = own.split(' ').map(|path| project.root.join(path)).collect();
-    assert_eq!(project.load(toml, &[]).own_paths, own);
+    assert_eq!(
+        project
+            .load(toml, &[("BOTHY_CACHE", project.root.join("link/cache").to_str().unwrap())])
+            .own_paths,
+        own
+    );
 }
 
 #[test]
