@@ -1,8 +1,8 @@
 //! [`Agent`]: the usual loop. Ask the model, run the calls that it makes, and ask again.
 
 use crate::model::{self, Finish, ModelError, Options, Reply};
-use crate::raw::components;
 use crate::raw::types::Refusal;
+use crate::raw::{self, components};
 use crate::{Answer, Result, Tool, ToolCall, Value, bail, compaction, conversation, tools};
 
 /// How often one reply may be cut by the output limit and continued.
@@ -114,7 +114,7 @@ impl Agent {
             }
         }
         if !granted.is_empty() {
-            tools::batch(&granted);
+            tools::finish(raw::tools::relay(&granted));
         }
         Ok(())
     }

@@ -2,10 +2,12 @@
 
 use crate::conversation::{self, Author, Body, Message};
 use crate::model::{self, ModelError, Options};
-use crate::{Part, Result, bail};
+use crate::{Part, Result};
 
 /// Below this many bytes a piece is not worth a model call: the context is too small to work in.
 const MIN_PIECE: usize = 256;
+/// Bounds the model calls of one compaction, however much there is to summarise.
+const MAX_PIECES: usize = 12;
 
 const INSTRUCTIONS: &str = "You keep the notes for a conversation that is too long to keep whole. \
     Merge the notes so far and the next part of the transcript into new notes. Keep what the user \
@@ -35,12 +37,17 @@ pub(crate) fn shorten() -> Result<bool> {
         // The model must read a request as it was written at least once.
         start = start.min(window.turn_start);
     }
-    let older = lines.iter().take_while(|line| line.position < start);
-    let transcript: String = older.map(|line| line.text.as_str()).collect();
-    if transcript.is_empty() {
+    lines.retain(|line| line.position < start);
+    if lines.is_empty() {
         return Ok(false);
     }
-    let summary = summarise(window.summary.unwrap_or_default(), &transcript, total / 2)?;
+    let (notes, mut piece_size) = (window.summary.unwrap_or_default(), (total / 2).max(MIN_PIECE));
+    let summary = loop {
+        match summarise(notes.clone(), &clipped(&lines, piece_size * MAX_PIECES), piece_size) {
+            Err(ModelError::ContextTooLong(_)) if piece_size > MIN_PIECE => piece_size /= 2,
+            summary => break summary?,
+        }
+    };
     conversation::compact(start, &summary)?;
     Ok(true)
 }
@@ -56,21 +63,40 @@ fn newest_within(lines: &[Line], budget: usize) -> Option<u32> {
     fitting.filter(|line| !line.is_result).last().map(|line| line.position)
 }
 
-/// Folds `transcript` into `notes` a piece at a time, with smaller pieces if the model refuses one.
-fn summarise(mut notes: String, mut transcript: &str, piece_size: usize) -> Result<String> {
-    let options = Options { instructions: Some(INSTRUCTIONS.into()), ..Options::default() };
-    let mut piece_size = piece_size.max(MIN_PIECE);
-    while !transcript.is_empty() {
-        let (piece, rest) = transcript.split_at(transcript.floor_char_boundary(piece_size));
-        let question = format!("<notes>\n{notes}\n</notes>\n<transcript>\n{piece}\n</transcript>");
-        match model::ask(question, &options) {
-            Err(ModelError::ContextTooLong(_)) if piece.len() > MIN_PIECE => {
-                piece_size = piece.len() / 2;
-            }
-            reply => (notes, transcript) = (reply?.text, rest),
+/// The lines as one text of about `budget` bytes at most. The longest lose their middles.
+fn clipped(lines: &[Line], budget: usize) -> String {
+    let mut most = budget;
+    while most > MIN_PIECE
+        && lines.iter().map(|line| line.text.len().min(most)).sum::<usize>() > budget
+    {
+        most = most * 3 / 4;
+    }
+    let clip = |Line { text, .. }: &Line| match text.len().checked_sub(most) {
+        None | Some(0) => text.clone(),
+        Some(excess) => {
+            let (head, tail) =
+                (text.floor_char_boundary(most / 2), text.ceil_char_boundary(most / 2 + excess));
+            format!("{} [{excess} bytes left out] {}", &text[..head], &text[tail..])
         }
-        if transcript == rest && notes.trim().is_empty() {
-            bail!("the thread is too long for the model, which wrote no summary of it");
+    };
+    lines.iter().map(clip).collect()
+}
+
+/// Folds `transcript` into `notes`, a piece at a time.
+fn summarise(
+    mut notes: String,
+    mut transcript: &str,
+    piece_size: usize,
+) -> Result<String, ModelError> {
+    let options = Options { instructions: Some(INSTRUCTIONS.into()), ..Options::default() };
+    while !transcript.is_empty() {
+        let (piece, rest) = transcript.split_at(transcript.ceil_char_boundary(piece_size));
+        let question = format!("<notes>\n{notes}\n</notes>\n<transcript>\n{piece}\n</transcript>");
+        (notes, transcript) = (model::ask(question, &options)?.text, rest);
+        if notes.trim().is_empty() {
+            return Err(ModelError::Failed(
+                "the thread is too long for the model, which wrote no summary of it".into(),
+            ));
         }
     }
     Ok(notes)
@@ -97,7 +123,9 @@ fn describe(parts: &[Part]) -> String {
     let describe = |part: &Part| match part {
         Part::Text(text) => text.clone(),
         Part::Image(_) => "[an image]".into(),
-        Part::File(file) => format!("[the file {}]", file.name),
+        Part::File(file) => {
+            format!("[the file {}]\n{}", file.name, str::from_utf8(&file.data).unwrap_or_default())
+        }
     };
     parts.iter().map(describe).collect::<Vec<_>>().join("\n")
 }

@@ -12,11 +12,12 @@
 //! ```
 //!
 //! [`Agent`] is the usual loop. A loop of your own is made of [`model`], [`tools`], [`subtasks`],
-//! [`conversation`] and [`state`]. A tool plugin is a list of [`Tool`]s, exported with [`tools!`].
+//! [`conversation`], [`state`] and [`application`]. A tool plugin is a list of [`Tool`]s, exported with [`tools!`].
 //! Build either as a `cdylib` for `wasm32-wasip2`.
 #![deny(missing_docs)]
 
 mod agent;
+pub mod application;
 mod bot;
 mod compaction;
 pub mod conversation;

@@ -4,15 +4,16 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`cli`] | The terminal. No rules live here. |
-//! | [`runs`] | A run's life: start, park, resume, stop; subtasks. |
+//! | [`cli`], [`server`] | The ways in: the terminal; HTTP and AG-UI. No rules live here. |
+//! | [`runs`] | A run's life: start, park, resume, stop; subtasks, routines. |
 //! | [`sandbox`] | wasmtime: the engine, limits and imports. |
 //! | [`gate`] | Grants, schemas and rules, as pure functions. |
 //! | [`tools`], [`models`] | The outside world. |
 //! | [`store`] | The journal and the tables. |
 //! | [`config`] | `bothy.toml`. |
-//! | [`net`], [`domain`] | Outgoing HTTP; ids, messages and events. |
+//! | [`agui`], [`net`], [`domain`] | AG-UI's shapes; outgoing HTTP; ids, messages and events. |
 
+pub mod agui;
 pub mod cli;
 pub mod config;
 pub mod domain;
@@ -21,5 +22,6 @@ pub mod models;
 pub mod net;
 pub mod runs;
 pub mod sandbox;
+pub mod server;
 pub mod store;
 pub mod tools;

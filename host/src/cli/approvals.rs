@@ -5,7 +5,7 @@ use console::Term;
 
 use super::args::{Decide, Verdict};
 use super::{Exit, output, request, text, usage};
-use crate::store::{ApprovalStatus, Decided, Decision, Store};
+use crate::store::{ApprovalStatus, Decided, Decision, Remarks, Store};
 
 pub(super) async fn list(store: &Store, all: bool, json: bool) -> Result<Exit> {
     let approvals =
@@ -32,7 +32,7 @@ pub(super) async fn decide(store: &Store, program: &str, answer: Decide) -> Resu
             return Err(usage("--always goes with allow; to refuse for good, write a `deny` rule"));
         }
     };
-    let approval = match store.decide(&id, decision, reason).await? {
+    let approval = match store.decide(&id, decision, Remarks { reason, payload: None }).await? {
         Decided::Recorded(approval) => approval,
         Decided::TooLate(status) => {
             anyhow::bail!("request {id} is settled already: it was {status}")
@@ -50,7 +50,7 @@ pub(super) async fn decide(store: &Store, program: &str, answer: Decide) -> Resu
     let others = store.approvals_of(&approval.run_id).await?;
     let next = match others.iter().filter(|other| other.status == ApprovalStatus::Pending).count() {
         0 => format!(
-            "Unless a terminal is waiting for it: {} resume {}",
+            "Unless a terminal or a server takes it up: {} resume {}",
             text::exact(program),
             approval.request.thread_id
         ),

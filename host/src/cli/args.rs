@@ -19,6 +19,9 @@ pub(super) struct Args {
 const EXIT_CODES: &str =
     "Exit codes: 0 done, 1 failed or stopped, 2 usage or configuration, 3 waiting for an approval.";
 
+const TOKEN: &str =
+    "Clients send `Authorization: Bearer TOKEN`. Set BOTHY_TOKEN, or one is made and printed.";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Configuration")]
 pub(super) struct Options {
@@ -87,6 +90,9 @@ pub(super) enum Command {
         /// A run's id, or its thread's
         run: String,
     },
+    /// Serve the Bots over HTTP and AG-UI, run routines, and resume what can go on
+    #[command(after_help = TOKEN)]
+    Serve(Serve),
     /// Validate the configuration, and show what each Bot can reach and what will ask
     Check,
 }
@@ -113,6 +119,16 @@ pub(super) struct Chat {
     pub continue_last: bool,
     #[command(flatten)]
     pub attach: Attach,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Serve {
+    /// The address and port; port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
+    pub listen: String,
+    /// On SIGTERM or Ctrl-C, how long running turns get to finish
+    #[arg(long, value_name = "TIME", default_value = "25s", value_parser = humantime::parse_duration)]
+    pub drain: std::time::Duration,
 }
 
 #[derive(clap::Args)]

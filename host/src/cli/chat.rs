@@ -18,7 +18,7 @@ const HELP: &str =
     "Ctrl-C stops a turn, Ctrl-D leaves, and /attach FILE adds a file to your next message.";
 
 pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
-    let (host, interactive) = (turns.host, io::stdin().is_terminal());
+    let (host, interactive) = (turns.hosts.host(), io::stdin().is_terminal());
     let bot = options.bot.map_or_else(|| default_bot(host.config()), Ok)?;
     let mut attached = attach::files_as_parts(&options.attach.files)?;
     if !turns.load(&bot).await? {
@@ -65,7 +65,11 @@ pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
             }
             message => {
                 let parts = [Part::text(message)].into_iter().chain(attached.drain(..)).collect();
-                let ended = turns.send(&bot, &thread, parts).await?;
+                let ended = match turns.send(&bot, &thread, parts).await {
+                    // The file can be mended and the message sent again.
+                    Err(error) if interactive => super::report(&error),
+                    ended => ended?,
+                };
                 if ended == Exit::Abandoned {
                     return Ok(ended);
                 }

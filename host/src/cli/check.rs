@@ -7,7 +7,7 @@ use super::{Exit, output, text};
 use crate::config::{BotConfig, Config, Globs, SourceKind, Then};
 use crate::gate;
 use crate::runs::{Code, Host};
-use crate::tools::{Catalog, Runner, Supply, Tool};
+use crate::tools::{Catalog, Menu, Runner, Supply, Tool};
 
 pub(super) async fn check(host: &Host) -> Result<Exit> {
     let (config, mut exit) = (host.config(), Exit::Done);
@@ -22,7 +22,7 @@ pub(super) async fn check(host: &Host) -> Result<Exit> {
         ));
         if let Ok(catalog) = &catalog {
             let tools: Vec<_> =
-                catalog.offered(true).flat_map(|tool| outlook(config, bot, tool)).collect();
+                catalog.offered(Menu::Full).flat_map(|tool| outlook(config, bot, tool)).collect();
             lines.push(String::new());
             lines.extend(output::columns(&tools, "  "));
         }
@@ -36,6 +36,17 @@ pub(super) async fn check(host: &Host) -> Result<Exit> {
             output::error(&error.to_string());
             exit = Exit::Usage;
         }
+    }
+    for (name, routine) in &config.routines {
+        let kind = if routine.check_in { "Check-in" } else { "Routine" };
+        let due = routine
+            .due_after(jiff::Timestamp::now())
+            .map(|due| due.to_zoned_datetime(routine.time_zone.clone()));
+        let due = due.map(|due| due.strftime("%F %T %Q").to_string()).unwrap_or_default();
+        output::print(&format!(
+            "{kind} {name}: runs {} under `bothy serve`, next at {due}",
+            routine.bot
+        ))?;
     }
     if exit == Exit::Done {
         output::print("The configuration is valid.")?;
@@ -63,6 +74,13 @@ fn facts(
             format!("{} at {}", model.name, model.url.origin().ascii_serialization())
         }),
     );
+    if let Some(remote) = &bot.remote {
+        let origin = remote.url.origin().ascii_serialization();
+        fact(
+            "remote",
+            format!("{origin}: it reads the whole thread, and may act by itself outside the gate"),
+        );
+    }
     for supply in catalog.into_iter().flat_map(granted_supplies) {
         let hosts = |patterns: &[String]| {
             if patterns.is_empty() { "no host".into() } else { patterns.join(", ") }
@@ -114,7 +132,7 @@ fn facts(
 fn granted_supplies(catalog: &Catalog) -> impl Iterator<Item = &Supply> {
     let supplies = catalog.listings().iter().map(|(supply, _)| &**supply);
     supplies.filter(|supply| {
-        catalog.offered(false).any(|tool| matches!(&tool.runner, Runner::Source { supply: of, .. } if of.name == supply.name))
+        catalog.offered(Menu::Leaf).any(|tool| matches!(&tool.runner, Runner::Source { supply: of, .. } if of.name == supply.name))
     })
 }
 
@@ -160,7 +178,7 @@ fn word(then: Then) -> String {
 
 /// Patterns that match no tool, which only the running sources can tell.
 fn idle_patterns(name: &str, bot: &BotConfig, catalog: &Catalog) -> Vec<String> {
-    let granted: Vec<_> = catalog.offered(true).map(|tool| tool.spec.name.as_str()).collect();
+    let granted: Vec<_> = catalog.offered(Menu::Full).map(|tool| tool.spec.name.as_str()).collect();
     let known: Vec<_> = catalog.known().collect();
     let mut idle = Vec::new();
     let mut look = |place: &str, globs: &Globs, names: &[&str]| {

@@ -10,20 +10,23 @@ mod progress;
 mod prompt;
 mod request;
 mod runs;
+mod serve;
 mod setup;
 mod show;
 mod text;
 mod turn;
-mod watch;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
 
 use crate::config::ConfigError;
-use crate::runs::{Error, Host};
+use crate::domain::ThreadId;
+use crate::runs::{Error, Reloader};
+use crate::server;
 use crate::store::Store;
 use args::{Args, Command};
 use setup::Setup;
@@ -31,6 +34,9 @@ use turn::Turns;
 
 /// How long a read of standard input that nobody wants any more may delay the exit.
 const SHUTDOWN: Duration = Duration::from_millis(100);
+
+/// Enough for one turn and the largest budget of children.
+const SANDBOXES: u32 = 40;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,52 +75,49 @@ fn usage(message: impl Into<String>) -> anyhow::Error {
 }
 
 async fn dispatch(Args { options, command }: Args) -> Result<Exit> {
-    let setup = Setup::load(options)?;
-    let store = || Store::open_existing(&setup.config.store);
+    let setup = Setup::new(options);
+    let program = setup.program.clone();
+    let store = || setup.store().map(|(store, _)| store);
     match command {
         Command::Approvals { all, json } => approvals::list(&store()?, all, json.json).await,
-        Command::Decide(answer) => approvals::decide(&store()?, &setup.program, answer).await,
+        Command::Decide(mut answer) => {
+            let (store, secrets) = setup.store()?;
+            answer.reason = answer.reason.map(|reason| secrets.mask(reason));
+            approvals::decide(&store, &program, answer).await
+        }
         Command::Allowed { revoke: Some(id), .. } => approvals::revoke(&store()?, &id).await,
         Command::Allowed { json, .. } => approvals::allowed(&store()?, json.json).await,
         Command::Runs { limit, json } => runs::list(&store()?, limit, json.json).await,
         Command::Stop { run } => runs::stop(&store()?, &run).await,
         Command::Show { thread, json } => show::show(&store()?, &thread, json.json).await,
         Command::Check => {
-            with_host(setup, Store::open_existing, async |host, _| check::check(host).await).await
+            let hosts = setup.host(Store::open_existing, SANDBOXES)?;
+            closing(&hosts, check::check(&hosts.host())).await
         }
         Command::Run(run) => {
             let message = attach::message(&attach::prompt(run.prompt)?, &run.attach.files)?;
-            let thread = run.thread.unwrap_or_else(crate::domain::ThreadId::fresh);
-            let work = async |host: &Host, program: &str| {
-                Turns::new(host, program)?.send(&run.bot, &thread, message).await
-            };
-            with_host(setup, Store::open, work).await
+            let thread = run.thread.unwrap_or_else(ThreadId::fresh);
+            let hosts = setup.host(Store::open, SANDBOXES)?;
+            closing(&hosts, Turns::new(&hosts, &program)?.send(&run.bot, &thread, message)).await
         }
         Command::Resume { thread } => {
-            let work =
-                async |host: &Host, program: &str| Turns::new(host, program)?.resume(&thread).await;
-            with_host(setup, Store::open_existing, work).await
+            let hosts = setup.host(Store::open_existing, SANDBOXES)?;
+            closing(&hosts, Turns::new(&hosts, &program)?.resume(&thread)).await
         }
         Command::Chat(options) => {
-            let work = async |host: &Host, program: &str| {
-                chat::chat(Turns::new(host, program)?, options).await
-            };
-            with_host(setup, Store::open, work).await
+            let hosts = setup.host(Store::open, SANDBOXES)?;
+            closing(&hosts, chat::chat(Turns::new(&hosts, &program)?, options)).await
+        }
+        Command::Serve(options) => {
+            let hosts = Arc::new(setup.host(Store::open, server::SANDBOXES)?);
+            closing(&hosts, serve::serve(hosts.clone(), options)).await
         }
     }
 }
 
-/// Runs `work` with a host, and ends the host's tool servers however that goes.
-async fn with_host(
-    setup: Setup,
-    open: fn(&std::path::Path) -> Result<Store, crate::store::StoreError>,
-    work: impl AsyncFnOnce(&Host, &str) -> Result<Exit>,
-) -> Result<Exit> {
-    setup.expect_bots()?;
-    setup.config.warnings.iter().for_each(|warning| output::warning(warning));
-    let store = open(&setup.config.store)?;
-    let host = Host::new(setup.config, store)?;
-    let exit = work(&host, &setup.program).await;
-    host.close().await;
+/// Does `work`, and ends the host's tool servers however that goes.
+async fn closing(hosts: &Reloader, work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    let exit = work.await;
+    hosts.host().close().await;
     exit
 }

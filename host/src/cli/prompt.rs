@@ -25,7 +25,11 @@ pub(super) enum Reply {
 /// Shows `approval` and asks until the reply makes sense. Dropping this future ends the reading.
 pub(super) async fn ask(approval: &Approval, more: usize) -> io::Result<Reply> {
     let mut lines = open_keyboard()?.split(b'\n');
-    output::note(format_args!("\n{}", request::describe(approval, &Term::stderr())));
+    // A Bot's words can look like anything, but they cannot come after this.
+    let divider = style(" Bothy asks. Nothing above this line is part of the request. ")
+        .for_stderr()
+        .reverse();
+    output::note(format_args!("\n{divider}\n{}", request::describe(approval, &Term::stderr())));
     let always = if approval.request.always_offered { " [a]lways," } else { "" };
     let more = if more > 0 { format!(" ({more} more after this)") } else { String::new() };
     let question = style(format!("Allow {}?", approval.request.key.tool)).for_stderr().bold();

@@ -2,23 +2,22 @@
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
 use super::{Exit, output, text};
-use crate::domain::Ending;
-use crate::store::{RunRecord, Store};
+use crate::store::{RunSummary, Store};
 
 pub(super) async fn list(store: &Store, limit: u32, json: bool) -> Result<Exit> {
-    let runs = store.recent_trees(limit).await?;
+    let runs: Vec<RunSummary> =
+        store.recent_trees(limit).await?.into_iter().map(Into::into).collect();
     if json {
-        output::print_json(&runs.iter().map(as_json).collect::<Vec<_>>())?;
+        output::print_json(&runs)?;
     } else if runs.is_empty() {
         output::note("There is no run yet.");
     } else {
         let heading = ["RUN", "THREAD", "BOT", "STATUS", "STEPS", "TOKENS", "STARTED", ""];
         output::print_table(heading, runs.iter().map(as_row).collect())?;
     }
-    if runs.iter().filter(|run| run.new.parent.is_none()).count() >= limit.max(1) as usize {
+    if runs.iter().filter(|run| run.depth == 0).count() >= limit.max(1) as usize {
         output::note(format_args!("These are the newest {limit} turns. --limit N lists more."));
     }
     Ok(Exit::Done)
@@ -45,54 +44,23 @@ pub(super) async fn stop(store: &Store, id: &str) -> Result<Exit> {
 }
 
 pub(super) fn local_time(time: Timestamp) -> String {
-    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
 }
 
-fn error(run: &RunRecord) -> Option<&str> {
-    if let Some(Ending::Failed(why)) = &run.ending { Some(why) } else { None }
-}
-
-fn as_row(run: &RunRecord) -> [String; 8] {
-    let new = &run.new;
-    let branch = new
+fn as_row(run: &RunSummary) -> [String; 8] {
+    let branch = run
         .depth
         .checked_sub(1)
         .map(|above| "  ".repeat(above as usize) + "└ ")
         .unwrap_or_default();
     [
-        format!("{branch}{}", new.id),
-        new.thread.to_string(),
-        new.bot.clone(),
+        format!("{branch}{}", run.id),
+        run.thread_id.to_string(),
+        run.bot.clone(),
         run.status.to_string(),
         run.steps.to_string(),
         (run.usage.input_tokens + run.usage.output_tokens).to_string(),
-        local_time(new.created_at),
-        text::brief(error(run).or(new.inputs.task.as_deref()).unwrap_or_default(), 40),
+        local_time(run.created_at),
+        text::brief(run.error.as_ref().or(run.task.as_ref()).map_or("", String::as_str), 40),
     ]
-}
-
-fn as_json(run: &RunRecord) -> Value {
-    let new = &run.new;
-    let mut fields = json!({
-        "id": new.id,
-        "threadId": new.thread,
-        "bot": new.bot,
-        "depth": new.depth,
-        "status": run.status,
-        "parentRun": new.parent,
-        "person": new.person,
-        "initiator": new.initiator,
-        "task": new.inputs.task,
-        "steps": run.steps,
-        "usage": run.usage,
-        "error": error(run),
-        "createdAt": new.created_at,
-        "endedAt": run.ended_at,
-        "componentDigest": format!("sha256:{}", new.component),
-    });
-    if let (Value::Object(fields), Value::Object(metadata)) = (&mut fields, json!(new.metadata)) {
-        fields.extend(metadata);
-        fields.retain(|_, value| !value.is_null());
-    }
-    fields
 }

@@ -2,23 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::args::Options;
-use super::usage;
-use crate::config::{Config, Flags};
+use super::{output, usage};
+use crate::config::{Config, ConfigError, Flags};
+use crate::domain::Secrets;
+use crate::runs::{Host, Reloader};
+use crate::store::{Store, StoreError};
 
 const DEFAULT_FILE: &str = "bothy.toml";
 
 pub(super) struct Setup {
-    pub config: Config,
     /// How to start a command on the same configuration, for hints.
     pub program: String,
-    has_file: bool,
+    file: Option<PathBuf>,
+    flags: Flags,
 }
 
 impl Setup {
-    pub fn load(Options { config, model, workspace, mcp }: Options) -> Result<Self> {
+    pub fn new(Options { config, model, workspace, mcp }: Options) -> Self {
         let flags = [
             ("--config", &config),
             ("--model", &model.as_ref().map(PathBuf::from)),
@@ -30,31 +33,61 @@ impl Setup {
         for (flag, value) in flags {
             program.extend(value.as_deref().map(|value| format!(" {flag} {}", quoted(value))));
         }
+        let default =
+            Some(PathBuf::from(DEFAULT_FILE)).filter(|file| model.is_none() && file.exists());
+        Self { program, file: config.or(default), flags: Flags { model, workspace, mcp } }
+    }
 
-        let environment = |name: &str| std::env::var(name).ok();
-        let file = config.or_else(|| {
-            Some(DEFAULT_FILE.into()).filter(|file: &PathBuf| model.is_none() && file.exists())
-        });
-        let config = match &file {
-            Some(file) => Config::load(file, &environment)?,
-            None => {
-                let folder = std::env::current_dir().context("cannot find the current folder")?;
-                Config::from_flags(&Flags { model, workspace, mcp }, &folder, &environment)?
+    /// The store and the secrets, for a command that runs no Bot. A mistake elsewhere in the file
+    /// must not keep anyone from stopping a run or denying a request.
+    pub fn store(&self) -> Result<(Store, Secrets)> {
+        let (folder, secrets) = match (self.load(), &self.file) {
+            (Ok(config), _) => (config.store, config.secrets),
+            (Err(error), None) => return Err(error.into()),
+            (Err(_), Some(file)) => {
+                let folder = Config::store_of(file, &environment)?;
+                output::warning(&format!(
+                    "{} has an error, which `bothy check` shows; using the store in {}",
+                    file.display(),
+                    folder.display()
+                ));
+                (folder, Secrets::default())
             }
         };
-        Ok(Self { config, program, has_file: file.is_some() })
+        Ok((Store::open_existing(&folder)?, secrets))
     }
 
-    pub fn expect_bots(&self) -> Result<()> {
-        match (self.config.bots.is_empty(), self.has_file) {
-            (false, _) => Ok(()),
-            (true, true) => Err(usage("the configuration has no Bot; add a [bots.NAME] table")),
-            (true, false) => Err(usage(
-                "there is no bothy.toml here. Name one with --config FILE, or work without one: \
-                 bothy chat --model ollama/qwen3 --workspace .",
-            )),
+    /// A host with room for `sandboxes` Bots at once, on the store that `open` gives.
+    pub fn host(
+        self,
+        open: fn(&Path) -> Result<Store, StoreError>,
+        sandboxes: u32,
+    ) -> Result<Reloader> {
+        let config = self.load()?;
+        if config.bots.is_empty() {
+            return Err(usage(match self.file {
+                Some(_) => "the configuration has no Bot; add a [bots.NAME] table",
+                None => {
+                    "there is no bothy.toml here. Name one with --config FILE, or work without one: \
+                    bothy chat --model ollama/qwen3 --workspace ."
+                }
+            }));
+        }
+        config.warnings.iter().for_each(|warning| output::warning(warning));
+        let store = open(&config.store)?;
+        Ok(Reloader::new(Host::new(config, store, sandboxes)?, Box::new(move || self.load())))
+    }
+
+    fn load(&self) -> Result<Config, ConfigError> {
+        match &self.file {
+            Some(file) => Config::load(file, &environment),
+            None => Config::from_flags(&self.flags, Path::new("."), &environment),
         }
     }
+}
+
+fn environment(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }
 
 fn quoted(word: &Path) -> String {

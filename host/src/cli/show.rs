@@ -24,8 +24,8 @@ pub(super) async fn show(store: &Store, thread: &ThreadId, json: bool) -> Result
         }
         out.end_of(run);
     }
-    for parts in store.queued(thread).await? {
-        out.section("person, queued", &text_of(&parts));
+    for queued in store.queued(thread).await? {
+        out.section("person, queued", &text_of(&queued.parts));
     }
     output::print(out.0.trim_end()).map(|()| Exit::Done)
 }

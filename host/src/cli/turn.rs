@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::pin::pin;
+use std::sync::Arc;
 
 use anyhow::Result;
 use console::Term;
@@ -10,14 +11,13 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::progress::Progress;
 use super::prompt::{self, Reply};
-use super::watch::Watcher;
 use super::{Exit, output, request, text, usage};
 use crate::domain::{Ending, Part, RunId, ThreadId};
-use crate::runs::{self, Claim, Host, Next};
-use crate::store::{Approval, ApprovalStatus, Decided};
+use crate::runs::{self, Claim, Delivery, Error, Host, Next, Reloader, Watcher};
+use crate::store::{Approval, ApprovalStatus, Decided, Opening, Remarks};
 
 pub(super) struct Turns<'a> {
-    pub host: &'a Host,
+    pub hosts: &'a Reloader,
     /// How to start a command on the same configuration.
     pub program: &'a str,
     pub interrupts: Signal,
@@ -26,13 +26,14 @@ pub(super) struct Turns<'a> {
 }
 
 impl<'a> Turns<'a> {
-    pub fn new(host: &'a Host, program: &'a str) -> Result<Self> {
-        Ok(Self { host, program, interrupts: signal(SignalKind::interrupt())?, announce: true })
+    pub fn new(hosts: &'a Reloader, program: &'a str) -> Result<Self> {
+        Ok(Self { hosts, program, interrupts: signal(SignalKind::interrupt())?, announce: true })
     }
 
     /// Loads a Bot. Returns false on Ctrl-C.
     pub async fn load(&mut self, bot: &str) -> Result<bool> {
-        let loading = Progress::while_loading(bot, self.host.load(bot));
+        let loading =
+            Progress::while_loading(bot, async { current(self.hosts).await?.load(bot).await });
         tokio::select! {
             loaded = loading => Ok(loaded.map(|()| true)?),
             _ = self.interrupts.recv() => Ok(false),
@@ -44,7 +45,8 @@ impl<'a> Turns<'a> {
         if !self.load(bot).await? {
             return Ok(Exit::Failed);
         }
-        let Some(claim) = self.host.send(bot, thread, Some(message)).await? else {
+        let opening = Opening { messages: vec![message.into()], ..Opening::default() };
+        let Delivery::Started(claim) = self.hosts.host().send(bot, thread, opening).await? else {
             output::note(
                 "The thread has a run already. Your message is queued for it, and answers no request.",
             );
@@ -54,7 +56,7 @@ impl<'a> Turns<'a> {
     }
 
     pub async fn resume(&mut self, thread: &ThreadId) -> Result<Exit> {
-        let run = self.host.store().last_run(thread).await?;
+        let run = self.hosts.store().last_run(thread).await?;
         let run = run
             .ok_or_else(|| usage(format!("there is no thread {thread}; `bothy runs` lists them")))?
             .new;
@@ -72,7 +74,7 @@ impl<'a> Turns<'a> {
         mut run: RunId,
         mut claim: Option<Box<Claim>>,
     ) -> Result<Exit> {
-        let store = self.host.store();
+        let store = self.hosts.store();
         if std::mem::take(&mut self.announce) {
             output::note(console::style(format!("Thread {thread}")).for_stderr().dim());
         }
@@ -81,10 +83,7 @@ impl<'a> Turns<'a> {
             if exit != Exit::Done {
                 return Ok(exit);
             }
-            claim = match store.queued(thread).await?.is_empty() {
-                true => None,
-                false => self.host.send(bot, thread, None).await?,
-            };
+            claim = self.hosts.host().follow_up(bot, thread).await?;
             // Another process that follows this thread may have started that turn first.
             match store.last_run(thread).await? {
                 Some(last) if last.new.id != run => run = last.new.id,
@@ -101,14 +100,14 @@ impl<'a> Turns<'a> {
         run: &RunId,
         claim: Option<Box<Claim>>,
     ) -> Result<Exit> {
-        let turn = Turn { host: self.host, program: self.program, bot, thread, run };
+        let turn = Turn { hosts: self.hosts, program: self.program, bot, thread, run };
         let mut work = pin!(turn.see_through(claim));
         tokio::select! {
             exit = &mut work => return exit,
             _ = self.interrupts.recv() => {}
         }
         tokio::select! {
-            (exit, _) = async { tokio::join!(work, runs::stop(self.host.store(), run)) } => exit,
+            (exit, _) = async { tokio::join!(work, runs::stop(self.hosts.store(), run)) } => exit,
             _ = self.interrupts.recv() => Ok(Exit::Abandoned),
         }
     }
@@ -116,7 +115,7 @@ impl<'a> Turns<'a> {
 
 /// One top run.
 struct Turn<'a> {
-    host: &'a Host,
+    hosts: &'a Reloader,
     program: &'a str,
     bot: &'a str,
     thread: &'a ThreadId,
@@ -130,14 +129,31 @@ impl Turn<'_> {
         loop {
             let next = match first.take() {
                 Some(next) => next,
-                None => Progress::while_loading(self.bot, self.host.next(self.run)).await?,
+                None => {
+                    Progress::while_loading(self.bot, async {
+                        current(self.hosts).await?.next(self.run).await
+                    })
+                    .await?
+                }
             };
             match next {
-                Next::Drive(claim) => progress.during(claim.drive(progress.observer())).await?,
-                Next::Watch => {
+                Next::Drive(claim) => _ = progress.during(claim.drive(progress.observer())).await?,
+                Next::Watch { .. } => {
+                    output::note("Another process has this turn. Following it.");
                     progress
-                        .during(watcher.watch(self.host.store(), self.run, &*progress.observer()))
-                        .await?
+                        .during(watcher.watch(
+                            self.hosts.store(),
+                            self.run,
+                            self.run,
+                            &*progress.observer(),
+                        ))
+                        .await?;
+                }
+                Next::Client(_) => {
+                    output::note(
+                        "Waiting for the application that declared its tools. A new message moves the turn on.",
+                    );
+                    return Ok(Exit::Waiting);
                 }
                 Next::Answer(requests) => {
                     if !(has_terminal() && self.ask(&requests).await?) {
@@ -151,7 +167,7 @@ impl Turn<'_> {
 
     /// Asks about the first of `requests`. Returns false if the person leaves it for later.
     async fn ask(&self, requests: &[Approval]) -> Result<bool> {
-        let (store, request) = (self.host.store(), &requests[0]);
+        let (store, request) = (self.hosts.store(), &requests[0]);
         let reply = tokio::select! {
             reply = prompt::ask(request, requests.len() - 1) => reply?,
             status = self.settled_elsewhere(request) => {
@@ -159,20 +175,21 @@ impl Turn<'_> {
                 return Ok(true);
             }
         };
+        let mask = |text| self.hosts.host().config().secrets.mask(text);
         match reply {
             Reply::Later => return Ok(false),
             Reply::Message(message) => {
-                store
-                    .enqueue(
-                        self.thread,
-                        vec![Part::text(self.host.config().secrets.mask(message))],
-                    )
-                    .await?;
+                store.enqueue(self.thread, vec![Part::text(mask(message))].into()).await?;
                 output::note("Queued for the Bot. The request is still pending.");
             }
             Reply::Decide(decision, reason) => {
-                if let Decided::TooLate(status) =
-                    store.decide(&request.id, decision, reason).await?
+                if let Decided::TooLate(status) = store
+                    .decide(
+                        &request.id,
+                        decision,
+                        Remarks { reason: reason.map(mask), payload: None },
+                    )
+                    .await?
                 {
                     output::note(format_args!("Too late: the request is {status} already."));
                 }
@@ -182,9 +199,9 @@ impl Turn<'_> {
     }
 
     async fn settled_elsewhere(&self, request: &Approval) -> Result<ApprovalStatus> {
-        let mut changes = self.host.store().changes();
+        let mut changes = self.hosts.store().changes();
         loop {
-            let requests = self.host.store().approvals_of(self.run).await?;
+            let requests = self.hosts.store().approvals_of(self.run).await?;
             match requests.iter().find(|each| each.id == request.id).map(|each| each.status) {
                 Some(ApprovalStatus::Pending) => {}
                 settled => return Ok(settled.unwrap_or(ApprovalStatus::Cancelled)),
@@ -224,6 +241,12 @@ impl Turn<'_> {
         }
         Ok(Exit::Failed)
     }
+}
+
+/// A prompt can wait for a day. What runs after it must pass the rules as they are then.
+async fn current(hosts: &Reloader) -> Result<Arc<Host>, Error> {
+    hosts.refresh(|_| false).await;
+    hosts.problem().map_or_else(|| Ok(hosts.host()), |why| Err(Error::Setup(why)))
 }
 
 /// Whether a person can both see a question and answer it.

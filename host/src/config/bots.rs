@@ -1,5 +1,4 @@
-//! `[bots.NAME]`, read into a [`BotConfig`], and the `[routines.NAME]` that name Bots. [`Known`]
-//! holds what both may refer to.
+//! `[bots.NAME]`, read into a [`BotConfig`]. [`Known`] holds what it may refer to.
 
 use ignore::gitignore::GitignoreBuilder;
 
@@ -7,10 +6,15 @@ use super::document::Value;
 use super::error::Result;
 use super::field::Field;
 use super::loader::Loader;
+use super::settings::{Text, Usage, settings};
 use super::tool_names::ToolNames;
-use super::{BotConfig, Builtin, ComponentSource, ComputerConfig, Hosts, Limits, rules};
+use super::{
+    BotConfig, Builtin, ComponentSource, ComputerConfig, Hosts, Limits, RemoteConfig, rules,
+};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 14] = [
+    "remote",
+    "headers",
     "component",
     "model",
     "instructions",
@@ -65,17 +69,13 @@ pub(super) fn names<'a>(bots: &[Field<'a>]) -> Result<Vec<&'a str>> {
 
 impl Loader<'_> {
     pub(super) fn bot(&mut self, table: Field, known: &Known) -> Result<BotConfig> {
-        if let Some(remote) = table.get("remote") {
-            return Err(remote
-                .key_error("this version does not support remote agents")
-                .help("use `model` with the built-in assistant, or a `component` file"));
-        }
         table.only(&KEYS)?;
+        let remote = self.remote(table)?;
         let assistant = ComponentSource::Builtin(Builtin::Assistant);
         let component = table.read("component", |field| self.component(field))?;
         let component = component.unwrap_or(assistant.clone());
         let model = table.read("model", |field| reference(field, "model", known.models))?;
-        if model.is_none() && component == assistant {
+        if model.is_none() && remote.is_none() && component == assistant {
             let help = match known.models.first() {
                 Some(model) => format!("add `model = \"{model}\"`"),
                 None => "add a [models.main] table, and `model = \"main\"` here".to_owned(),
@@ -86,6 +86,7 @@ impl Loader<'_> {
         Ok(BotConfig {
             component,
             model,
+            remote,
             instructions: table.read("instructions", Field::text)?.unwrap_or_default().to_owned(),
             tools: table.read("tools", |field| known.tools.globs(field))?.unwrap_or_default(),
             computer: self.computer(table)?,
@@ -93,6 +94,23 @@ impl Loader<'_> {
             limits: table.read("limits", limits)?.unwrap_or_default(),
             rules: rules::of(table, known.tools)?,
         })
+    }
+
+    fn remote(&mut self, table: Field) -> Result<Option<RemoteConfig>> {
+        let Some(field) = table.get("remote") else {
+            let stray = table
+                .get("headers")
+                .map(|headers| headers.key_error("`headers` goes with `remote`"));
+            return stray.map_or(Ok(None), Err);
+        };
+        if let Some(other) = ["component", "model"].into_iter().find_map(|key| table.get(key)) {
+            let message = format!("a Bot with `remote` has no `{}`", other.key());
+            return Err(other
+                .key_error(message)
+                .help("the remote agent has its own; remove one of the two"));
+        }
+        let url = field.url(&self.guard("", Text::literal(field.text()?)))?;
+        Ok(Some(RemoteConfig { url, headers: settings(self.pairs(table, Usage::Header)?) }))
     }
 
     fn component(&mut self, field: Field) -> Result<ComponentSource> {
@@ -134,25 +152,10 @@ impl Loader<'_> {
         }
         Ok(())
     }
-
-    pub(super) fn routine(&mut self, table: Field, known: &Known) -> Result<()> {
-        table.only(&["bot", "cron", "time_zone", "prompt", "check_in"])?;
-        reference(table.need("bot", "\"NAME\"")?, "bot", known.bots)?;
-        table.need("cron", "\"0 8 * * 1-5\"")?.filled()?;
-        table.need("prompt", "\"What is new?\"")?.filled()?;
-        table.read("time_zone", Field::filled)?;
-        table.read("check_in", Field::flag)?;
-        self.warnings.push(format!(
-            "{}: this version does not act on routines, so `{}` never runs.",
-            table.place(),
-            table.key()
-        ));
-        Ok(())
-    }
 }
 
 /// The name of a `[models.NAME]` or a `[bots.NAME]`.
-fn reference(field: Field, kind: &str, known: &[&str]) -> Result<String> {
+pub(super) fn reference(field: Field, kind: &str, known: &[&str]) -> Result<String> {
     let name = field.filled()?;
     if known.contains(&name) {
         return Ok(name.to_owned());

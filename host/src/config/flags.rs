@@ -44,6 +44,7 @@ impl Config {
             let bot = BotConfig {
                 component: ComponentSource::Builtin(Builtin::Assistant),
                 model: Some(model.clone()),
+                remote: None,
                 instructions: String::new(),
                 tools: Globs::new(sources.map(|source| format!("{source}_*")))
                     .map_err(|error| ConfigError::new(error.to_string()))?,

@@ -9,7 +9,7 @@ use super::loader::{Loader, MAX_DELEGATE_DEPTH};
 use super::mcp_file::Servers;
 use super::paths::{absolute, resolve};
 use super::tool_names::ToolNames;
-use super::{Config, ConfigError, Environment, bots, rules};
+use super::{Config, ConfigError, Environment, bots, routines, rules};
 
 pub(super) const KEYS: [&str; 12] = [
     "store",
@@ -68,10 +68,25 @@ impl Config {
             config.bots.insert(bot.key().to_owned(), loader.bot(bot, &known)?);
         }
         for routine in named_tables(top, "routines")? {
-            loader.routine(routine, &known)?;
+            config.routines.insert(routine.key().to_owned(), routines::of(routine, &config.bots)?);
         }
         config.tools = servers.active;
         loader.finish(config)
+    }
+
+    /// The store that `file` names, whatever else is wrong with the file. If it cannot even be
+    /// parsed, this is the default store beside it.
+    pub fn store_of(file: &Path, env: Environment) -> std::result::Result<PathBuf, ConfigError> {
+        let document = Document::read(file, file.display().to_string())?;
+        let file = absolute(file)?;
+        let loader = Loader::new(resolve(file.parent().unwrap_or(&file)), env);
+        let named = match document.toml() {
+            Ok(tree) => {
+                Field::new(&document, &tree).read("store", |store| self::store(&loader, store))?
+            }
+            Err(_) => None,
+        };
+        Ok(named.unwrap_or(loader.folder.join(DEFAULT_STORE)))
     }
 }
 

@@ -64,6 +64,7 @@ impl<'a> Loader<'a> {
             models: IndexMap::new(),
             tools: IndexMap::new(),
             bots: IndexMap::new(),
+            routines: IndexMap::new(),
             secrets: Secrets::default(),
             warnings: Vec::new(),
         })
@@ -79,6 +80,7 @@ impl<'a> Loader<'a> {
                     .help("set it to 1, 2 or 3, or unset it to use `max_delegate_depth`")
             })?;
         }
+        self.secrets.extend(self.variable("BOTHY_TOKEN"));
         self.secrets.sort();
         self.secrets.dedup();
         config.secrets = Secrets::new(self.secrets.iter().map(String::as_str));

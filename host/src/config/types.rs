@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use url::Url;
 
-use super::{Globs, Setting};
+use super::{Globs, Routine, Setting};
 use crate::domain::{Digest, Secrets};
 
 /// Everything that the operator configured.
@@ -32,6 +32,7 @@ pub struct Config {
     pub models: IndexMap<String, ModelConfig>,
     pub tools: IndexMap<String, SourceConfig>,
     pub bots: IndexMap<String, BotConfig>,
+    pub routines: IndexMap<String, Routine>,
     pub secrets: Secrets,
     /// What is valid but has no effect, a sentence each.
     pub warnings: Vec<String>,
@@ -79,7 +80,7 @@ pub struct SourceConfig {
 }
 
 /// Where a source's tools run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum SourceKind {
     /// An MCP server on stdio. `command` is never empty.
     Stdio { command: Vec<String>, env: IndexMap<String, Setting>, cwd: PathBuf },
@@ -97,6 +98,8 @@ pub struct BotConfig {
     pub component: ComponentSource,
     /// A key of [`Config::models`].
     pub model: Option<String>,
+    /// A remote agent, which stands in the model's place under the built-in assistant.
+    pub remote: Option<RemoteConfig>,
     pub instructions: String,
     /// The granted tools, by their full names.
     pub tools: Globs,
@@ -105,6 +108,13 @@ pub struct BotConfig {
     pub settings: Value,
     pub limits: Limits,
     pub rules: Vec<Rule>,
+}
+
+/// A Bot's `remote` and `headers`.
+#[derive(Clone, Debug)]
+pub struct RemoteConfig {
+    pub url: Url,
+    pub headers: IndexMap<String, Setting>,
 }
 
 /// Where a Bot's component comes from.

@@ -28,3 +28,9 @@ impl Setting {
         }
     }
 }
+
+impl PartialEq for Setting {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose().ok() == other.expose().ok()
+    }
+}

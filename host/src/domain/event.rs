@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Ending, Entry, RunId, ThreadId, ToolCall};
+use serde_json::Value;
+
+use super::{Ending, Entry, RunId, ThreadId, ToolCall, Usage};
 
 /// Something that just happened in a run. A replay emits nothing.
+///
+/// What an event reports has been handed to the store, so a read that starts later sees it.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     /// The run starts, or goes on after a pause. A subtask has a parent and a task.
     Started { thread: &'a ThreadId, bot: &'a str, parent: Option<&'a RunId>, task: &'a str },
-    /// The model is being asked.
-    Thinking,
+    /// The model is being asked. Its reply will have `position`.
+    Thinking { position: u32 },
     /// More of the model's reply.
     Text(&'a str),
     /// More of the model's reasoning.
@@ -21,6 +25,10 @@ pub enum Event<'a> {
     CallStarted { position: u32, call: &'a ToolCall },
     /// A message joined the thread. That includes each call's result.
     Message { position: u32, entry: &'a Entry },
+    /// A model call used these tokens.
+    Used(Usage),
+    /// The state that the run shares with its client has a new value.
+    State(&'a Value),
     /// The run is over.
     Ended(&'a Ending),
 }

@@ -5,11 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+        #[schema(value_type = String)]
         #[serde(transparent)]
         pub struct $name(Arc<str>);
 
@@ -58,10 +60,18 @@ impl ThreadId {
         Self(format!("{self}.{position}").into())
     }
 
-    /// Whether a person may give a new thread this id. The dot is kept for children.
+    /// For a child's thread, the parent's and the position of the call that started it.
+    pub fn parent_call(&self) -> Option<(Self, u32)> {
+        let (parent, position) = self.0.rsplit_once('.')?;
+        Some((parent.into(), position.parse().ok()?))
+    }
+
+    /// Whether a person may give a new thread this id. A dot and a number at the end mark a child's.
     pub fn can_be_chosen(&self) -> bool {
         (1..=128).contains(&self.0.len())
-            && self.0.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+            && self.0.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+            && self.0.chars().all(|c| c.is_alphanumeric() || "-_:.@".contains(c))
+            && self.parent_call().is_none()
     }
 }
 
@@ -74,6 +84,13 @@ impl RunId {
     /// The child that the call at `position` starts.
     pub fn child(&self, position: u32) -> Self {
         Self(format!("{self}.{position}").into())
+    }
+
+    /// Whether it is `other` or a descendant of it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0
+            .strip_prefix(other.as_str())
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// The request for the call at `position`.

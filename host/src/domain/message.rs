@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::ops::AddAssign;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,14 @@ impl Part {
     /// A text part.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
+    }
+
+    /// The bytes of its text or data.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text { text } => text.len(),
+            Self::Image { data, .. } | Self::File { data, .. } => data.size(),
+        }
     }
 
     /// The text, or a short description of an image or file.
@@ -199,19 +207,44 @@ pub struct Entry {
     pub message: Message,
     /// Set on a summary: the model sees it in place of the messages before this position.
     pub summary_up_to: Option<u32>,
+    /// The id under which a client sent it.
+    pub client_id: Option<String>,
     /// Filled by the model client on first use.
     pub encoded: OnceLock<Box<[u8]>>,
+    /// What the model gets instead, once it has refused this one's images or files.
+    pub stand_in: OnceLock<Arc<Entry>>,
 }
 
 impl Entry {
     /// An entry that is not encoded yet.
     pub fn new(author: Author, message: Message) -> Self {
-        Self { author, message, summary_up_to: None, encoded: OnceLock::new() }
+        Self {
+            author,
+            message,
+            summary_up_to: None,
+            client_id: None,
+            encoded: OnceLock::new(),
+            stand_in: OnceLock::new(),
+        }
+    }
+}
+
+/// A message from the person, on its way to a thread.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub parts: Vec<Part>,
+    /// A message whose id the thread has seen is not added again.
+    pub client_id: Option<String>,
+}
+
+impl From<Vec<Part>> for Sent {
+    fn from(parts: Vec<Part>) -> Self {
+        Self { parts, client_id: None }
     }
 }
 
 /// Tokens that model calls used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
     /// The whole prompt, cached tokens included.

@@ -3,17 +3,24 @@
 mod digest;
 mod event;
 mod ids;
+mod json;
 mod message;
+mod report;
 mod run;
 mod schema;
 mod secrets;
+mod surface;
 mod tool;
 
 pub use digest::Digest;
 pub use event::{Event, Observer};
 pub use ids::{ApprovalId, RunId, ThreadId};
-pub use message::{Author, Blob, Echo, Entry, Message, Part, ToolCall, Usage, text_of};
+pub use json::read_own;
+pub use message::{Author, Blob, Echo, Entry, Message, Part, Sent, ToolCall, Usage, text_of};
 pub use run::{Action, Answer, Ending, Initiator, RunStatus};
 pub use schema::Schema;
 pub use secrets::{MASK, Secrets};
-pub use tool::{Outcome, RUN_SUBAGENT, Status, ToolOutput, ToolSpec};
+pub use surface::{ContextItem, Surface};
+pub use tool::{
+    MAX_RESULT, Outcome, REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK, Status, ToolOutput, ToolSpec,
+};

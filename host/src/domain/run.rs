@@ -4,16 +4,33 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 /// What caused a run. Children inherit it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Initiator {
     Person,
+    Routine,
+    /// A routine that may only read.
+    CheckIn,
+    /// Work that a check-in suggested and the person started. Every write asks.
+    CheckInTask,
+}
+
+impl Initiator {
+    /// The initiator of the person's next turn on a thread. What a check-in read unattended is still
+    /// in that thread, so its writes go on asking.
+    pub fn followed_up(self) -> Self {
+        match self {
+            Self::Person | Self::Routine => Self::Person,
+            Self::CheckIn | Self::CheckInTask => Self::CheckInTask,
+        }
+    }
 }
 
 /// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunStatus {
     Running,

@@ -6,8 +6,15 @@ use serde_json::Value;
 
 use super::{Message, Part, ToolCall};
 
+/// The most text in a result, in bytes.
+pub const MAX_RESULT: usize = 100_000;
+
 /// The host's tool that starts a subtask.
 pub const RUN_SUBAGENT: &str = "run_subagent";
+/// The host's tool with which a check-in leaves a suggestion.
+pub const SUGGEST_TASK: &str = "suggest_task";
+/// A remote agent's own interrupt, as a call that always needs a yes.
+pub const REMOTE_INTERRUPT: &str = "remote_interrupt";
 
 /// A tool's name, purpose and arguments.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

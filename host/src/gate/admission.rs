@@ -3,11 +3,14 @@
 use serde_json::{Map, Value};
 
 use crate::config::closest;
-use crate::domain::{Digest, RUN_SUBAGENT, ToolCall};
-use crate::tools::{Catalog, Tool};
+use crate::domain::{Digest, REMOTE_INTERRUPT, RUN_SUBAGENT, Schema, ToolCall};
+use crate::tools::{Catalog, Menu, Tool};
 
 /// A person has to be able to read the arguments that they allow.
 const MAX_ARGS: usize = 4 << 20;
+
+/// Well within what any client's JSON parser takes.
+const MAX_DEPTH: usize = 64;
 
 /// A call of a granted tool whose arguments fit.
 pub struct Admitted<'a> {
@@ -18,10 +21,11 @@ pub struct Admitted<'a> {
 }
 
 impl Admitted<'_> {
-    /// Equal for identical calls, whatever the order of their keys.
+    /// Equal for identical calls, whatever the order of their keys and the spelling of numbers.
     pub fn identity(&self) -> Digest {
         let mut args = Value::Object(self.args.clone());
         args.sort_all_objects();
+        unify_numbers(&mut args);
         Digest::of_fields([&self.tool.spec.name, &args.to_string()])
     }
 }
@@ -29,31 +33,82 @@ impl Admitted<'_> {
 /// Checks `call` against `catalog`. The error is for the model to act on.
 pub fn admit<'a>(
     catalog: &'a Catalog,
-    may_delegate: bool,
+    menu: Menu,
     call: &ToolCall,
 ) -> Result<Admitted<'a>, String> {
     let name = call.name.as_str();
-    if name == RUN_SUBAGENT && !may_delegate {
-        return Err("A subtask cannot start subtasks. Do the work yourself.".into());
+    let tool = catalog.get(name);
+    match menu {
+        Menu::Leaf if name == RUN_SUBAGENT => {
+            return Err("A subtask cannot start subtasks. Do the work yourself.".into());
+        }
+        Menu::CheckIn if tool.is_some_and(|tool| !menu.has(tool)) => {
+            return Err(format!("A check-in only reads, and has no `{name}`. Leave a suggestion."));
+        }
+        _ => {}
     }
-    let Some(tool) = catalog.get(name) else {
-        let names = catalog.offered(may_delegate).map(|tool| tool.spec.name.as_str());
+    let Some(tool) = tool.filter(|tool| menu.has(tool) || name == REMOTE_INTERRUPT) else {
+        let names = catalog.offered(menu).map(|tool| tool.spec.name.as_str());
         let hint = match closest(&name[..name.floor_char_boundary(128)], names) {
             Some(near) => format!("Did you mean `{near}`?"),
             None => "The operator grants tools with `tools = [...]` on the Bot.".into(),
         };
         return Err(format!("This Bot has no tool `{name:.128}`. {hint}"));
     };
+    Ok(Admitted { tool, args: arguments(call, tool.schema())? })
+}
+
+/// The arguments of `call`, if they fit `schema`.
+pub fn arguments(
+    call: &ToolCall,
+    schema: Result<&Schema, &str>,
+) -> Result<Map<String, Value>, String> {
+    let name = &call.name;
     if call.args.len() > MAX_ARGS {
         return Err(format!("The arguments of `{name}` are over the limit of 4 MiB."));
     }
     let text = if call.args.trim().is_empty() { "{}" } else { &call.args };
     let args = serde_json::from_str(text)
         .map_err(|error| format!("The arguments of `{name}` are not valid JSON: {error}."))?;
-    let schema = tool.schema().map_err(|why| format!("`{name}` has a broken schema: {why}."))?;
+    if let Some(why) = unfit(&args, text, 0) {
+        return Err(format!("The arguments of `{name}` {why}."));
+    }
+    let schema = schema.map_err(|why| format!("`{name}` has a broken schema: {why}."))?;
     match (schema.check(&args), args) {
-        (Ok(()), Value::Object(args)) => Ok(Admitted { tool, args }),
+        (Ok(()), Value::Object(args)) => Ok(args),
         (Ok(()), _) => Err(format!("The arguments of `{name}` must be a JSON object.")),
         (Err(why), _) => Err(format!("The arguments of `{name}` do not fit its schema: {why}.")),
+    }
+}
+
+/// Why `value`, which was parsed from `text`, could not be shown and sent as it was meant.
+fn unfit(value: &Value, text: &str, depth: usize) -> Option<&'static str> {
+    let has_long_digits =
+        || text.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|run| run.len() > 18);
+    match value {
+        _ if depth > MAX_DEPTH => Some("are nested more than 64 levels deep"),
+        Value::Array(items) => items.iter().find_map(|item| unfit(item, text, depth + 1)),
+        Value::Object(fields) => fields.values().find_map(|field| unfit(field, text, depth + 1)),
+        Value::Number(number)
+            if number.is_f64() && number.as_f64()?.abs() > 9e18 && has_long_digits() =>
+        {
+            Some("have a whole number beyond 64 bits, which would be rounded; write it as a string")
+        }
+        _ => None,
+    }
+}
+
+fn unify_numbers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(unify_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(unify_numbers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) =
+                number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e18)
+            {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
     }
 }

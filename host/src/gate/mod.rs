@@ -5,5 +5,5 @@ mod admission;
 mod condition;
 mod verdict;
 
-pub use admission::{Admitted, admit};
+pub use admission::{Admitted, admit, arguments};
 pub use verdict::{Ancestor, Basis, Question, Verdict, judge, unconditional};

@@ -51,6 +51,8 @@ pub enum Basis<'a> {
     },
     Always,
     RepeatsUnknown,
+    CheckIn,
+    CheckInTask,
 }
 
 impl Verdict<'_> {
@@ -74,6 +76,12 @@ pub fn judge<'a>(
         let (tool, always) = (question.tool, question.always);
         weigh(rules, tool, question.allowed_by_default, always, |when| variables.evaluate(when))
     });
+    let background = match question.initiator {
+        Initiator::CheckIn => Some(Verdict { then: Then::Deny, basis: Basis::CheckIn }),
+        Initiator::CheckInTask => Some(Verdict { then: Then::Ask, basis: Basis::CheckInTask }),
+        Initiator::Person | Initiator::Routine => None,
+    };
+    let verdicts = verdicts.chain(background.filter(|_| !question.allowed_by_default));
     // Among equals the last wins, and `always` is offered only if nothing else would ask.
     let strictest = verdicts.chain(question.repeats_unknown.then_some(unknown));
     strictest
@@ -129,6 +137,8 @@ impl fmt::Display for Basis<'_> {
             Self::FailedRule(rule) => write!(f, "{}, which failed to evaluate", Self::Rule(rule)),
             Self::ReadByDefault => f.write_str("default: a read is allowed"),
             Self::WriteByDefault { .. } => f.write_str("default: a write asks"),
+            Self::CheckIn => f.write_str("the rule that a check-in only reads"),
+            Self::CheckInTask => f.write_str("in a task from a check-in, every write asks"),
             Self::Always => f.write_str("an `always` answer"),
             Self::RepeatsUnknown => f.write_str("an identical call's outcome is unknown"),
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use indexmap::IndexMap;
 use reqwest::{Client, Response};
 use url::{Position, Url};
 
@@ -119,7 +120,7 @@ impl Endpoint {
 }
 
 /// `url` without credentials or query.
-fn address(url: &Url) -> String {
+pub fn address(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 
@@ -154,12 +155,20 @@ fn headers(config: &ModelConfig) -> Result<HeaderMap, String> {
     if let Some(key) = &config.key {
         headers.insert(key_header, header_value("its key", scheme, key)?);
     }
-    for (name, setting) in &config.headers {
+    add_headers(&mut headers, &config.headers).map(|()| headers)
+}
+
+/// Lays the operator's `settings` over `headers`.
+pub fn add_headers(
+    headers: &mut HeaderMap,
+    settings: &IndexMap<String, Setting>,
+) -> Result<(), String> {
+    for (name, setting) in settings {
         let value = header_value(&format!("the header `{name}`"), "", setting)?;
         let name = HeaderName::try_from(name).map_err(|_| format!("`{name}` is no header name"))?;
         headers.insert(name, value);
     }
-    Ok(headers)
+    Ok(())
 }
 
 fn header_value(what: &str, prefix: &str, setting: &Setting) -> Result<HeaderValue, String> {

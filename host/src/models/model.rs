@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::refusal::Cause;
 use super::types::OnDelta;
 use super::{Completion, Delta, ModelError, Request, Toolset};
-use super::{anthropic, chat, responses, retry, schema, stream};
+use super::{anthropic, chat, media, responses, retry, schema, stream};
 use crate::config::{Api, ModelConfig};
 use crate::domain::{Secrets, ToolSpec};
 
@@ -62,22 +62,30 @@ impl Model {
         request: Request<'_>,
         on_delta: &mut (dyn FnMut(Delta<'_>) + Send),
     ) -> Result<Completion, ModelError> {
-        let mut job = Job { request, config: &self.config, origin: &self.origin, echoes: true };
-        let mut body = self.wire.body(&job).into_bytes();
-        let mut retried = 0;
+        let mut messages = media::as_accepted(request.messages);
+        let (mut echoes, mut retried) = (true, 0);
         loop {
-            let failure = match self.attempt(&job, body.clone(), on_delta).await {
-                Ok(completion) => return Ok(completion),
+            let request_now = Request { messages: &messages, ..request };
+            let job =
+                Job { request: request_now, config: &self.config, origin: &self.origin, echoes };
+            let failure = match self.attempt(&job, on_delta).await {
+                Ok(completion) => {
+                    media::remember(request.messages, &messages);
+                    return Ok(completion);
+                }
                 Err(failure) => failure,
             };
-            let reason = self.endpoint.explain(&failure);
+            let (mut reason, sent_an_echo) = (self.endpoint.explain(&failure), job.sends_an_echo());
             let wait = match failure.cause() {
                 Some(Cause::ContextTooLong) => return Err(ModelError::ContextTooLong(reason)),
                 // Signed reasoning is tied to an account and to all that came before it, so a new
                 // key, new instructions or a compaction would otherwise end the thread for good.
-                Some(Cause::StaleEcho) if job.sends_an_echo() => {
-                    job.echoes = false;
-                    body = self.wire.body(&job).into_bytes();
+                Some(Cause::StaleEcho) if sent_an_echo => {
+                    echoes = false;
+                    Duration::ZERO
+                }
+                _ if media::may_be_the_cause(&failure) && media::leave_out(&mut messages) => {
+                    reason = format!("without images and PDFs, because {reason}");
                     Duration::ZERO
                 }
                 _ => {
@@ -94,10 +102,9 @@ impl Model {
     async fn attempt(
         &self,
         job: &Job<'_>,
-        body: bytes::Bytes,
         on_delta: &mut OnDelta<'_>,
     ) -> Result<Completion, Failure> {
-        let response = self.endpoint.post(body).await?;
+        let response = self.endpoint.post(self.wire.body(job).into_bytes()).await?;
         let (mut reader, mut draft) = (self.wire.reader(job), Draft::new(on_delta));
         stream::read(response, &mut *reader, &mut draft).await?;
         let echo = reader.echo(&mut draft);

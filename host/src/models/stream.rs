@@ -94,7 +94,7 @@ pub async fn read(
 }
 
 /// The body within its limit, and a blank line for a server that leaves its last event open.
-fn bytes_of(start: Bytes, response: Response) -> impl Stream<Item = Result<Bytes, Failure>> {
+pub fn bytes_of(start: Bytes, response: Response) -> impl Stream<Item = Result<Bytes, Failure>> {
     let mut size = start.len();
     let rest = response.bytes_stream().map(move |chunk| {
         let chunk = chunk?;

@@ -11,6 +11,12 @@ pub struct Hosts {
     parsed: Vec<Pattern>,
 }
 
+impl PartialEq for Hosts {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}
+
 impl Hosts {
     /// Reads the operator's list. The error is the index of the bad pattern and what is wrong.
     pub fn new(patterns: &[impl AsRef<str>]) -> Result<Self, (usize, String)> {

@@ -1,40 +1,56 @@
-//! What becomes of calls that need a yes. A top run opens requests and is parked; a subtask hands
-//! the calls back.
+//! What becomes of calls that need a yes, or the client. A top run is parked until they are answered;
+//! a subtask hands the calls back.
 
 use jiff::Timestamp;
 
-use super::action::{allowance_key, arguments};
 use super::batch::{Ask, HeldBatch, before_first};
 use super::error::Halt;
+use super::ruling::{self, Ruling, allowance_key, arguments};
 use super::session::Session;
 use super::thread::Pending;
 use crate::domain::{Action, Ending, Outcome, Status, ToolCall};
-use crate::store::{Approval, ApprovalStatus, Request};
+use crate::store::{Approval, ApprovalStatus, Awaited, Request, Wait};
 
+const NOT_REACHED: &str = "not run: it stood after a call that needs a yes";
 const UNKNOWN: &str = "outcome unknown: it was cut off in flight; check before you repeat it";
 
 impl Session {
     /// Serves `approvals.ask`. The first time it parks the run. The replay then finds the answers.
     pub(super) async fn ask(&mut self, batch: u32) -> Result<Vec<Outcome>, Halt> {
-        let HeldBatch { calls, asks } =
+        let HeldBatch { calls, asks, with_parts } =
             self.guest.held.remove(&batch).ok_or_else(Halt::diverged)?;
-        let waiting = &calls[before_first(&calls, &asks).len()..];
         // If the Bot asked the model in between, the calls were closed unrun.
         if !self.journal.is_replaying()
-            && waiting.iter().all(|call| self.thread.is_open(call.position))
+            && calls.iter().all(|call| self.thread.is_open(call.position))
         {
             let mut answers = self.run.store().approvals_of(self.run.id()).await?;
-            answers.retain(|answer| waiting.iter().any(|call| call.position == answer.position));
+            answers.retain(|answer| calls.iter().any(|call| call.position == answer.position));
             if answers.is_empty() {
-                let (run, requests) = (&self.run, self.requests(&calls, &asks));
-                let parked = run.tree.pen.park(run.id(), requests, run.clock.elapsed()).await?;
-                return Err(if parked { Halt::Parked } else { Halt::STOPPED });
+                return self.park(Wait::Answers(self.requests(&calls, &asks))).await;
             }
-            self.run_calls(waiting, &answers).await?;
+            self.run_calls(&calls, &answers).await?;
+            self.await_client(&calls).await?;
         }
-        waiting.iter().for_each(|call| self.thread.close(call.position));
         self.commit(&(), Vec::new())?;
-        self.outcomes(&calls)
+        self.outcomes(&calls, with_parts)
+    }
+
+    /// Parks the run if any of `calls`, which have all had their turn, is left for the client.
+    pub(super) async fn await_client(&self, calls: &[Pending]) -> Result<(), Halt> {
+        let left = calls.iter().filter(|call| self.thread.stored(call.position).is_none());
+        let awaited = |call: &Pending| Awaited {
+            position: call.position,
+            asking: call.asked_at(),
+            call: call.call().clone(),
+        };
+        let awaited: Vec<_> = left.map(awaited).collect();
+        if awaited.is_empty() { Ok(()) } else { self.park(Wait::Client(awaited)).await }
+    }
+
+    async fn park<T>(&self, wait: Wait) -> Result<T, Halt> {
+        let run = &self.run;
+        let parked = run.tree.pen.park(&run.record.new, wait, run.clock.elapsed()).await?;
+        Err(if parked { Halt::Parked } else { Halt::STOPPED })
     }
 
     /// Lets the calls before the first ask settle, and returns the subtask's end.
@@ -51,8 +67,19 @@ impl Session {
             args: arguments(call),
             reason: reason.map(Into::into),
         };
-        let asked = |ask: &Ask| action(calls[ask.index].call(), Some(&ask.need.rule));
-        let (mut actions, mut done): (Vec<_>, _) = (asks.iter().map(asked).collect(), Vec::new());
+        let (mut actions, mut done) = (Vec::new(), Vec::new());
+        for (index, pending) in calls.iter().enumerate().skip(before_first(calls, asks).len()) {
+            let unreached =
+                ruling::Action { run: &self.run, pending, answer: None, subtasks: &self.subtasks };
+            let reason = match asks.iter().find(|ask| ask.index == index) {
+                Some(ask) => &ask.need.rule,
+                None if matches!(unreached.ruling().await?, Ruling::Run(call) if call.tool.is_write(&call.args)) => {
+                    NOT_REACHED
+                }
+                None => continue,
+            };
+            actions.push(action(pending.call(), Some(reason)));
+        }
         for write in self.run.store().writes(self.run.id()).await? {
             match (write.status, self.thread.call_at(write.position)) {
                 (Status::Ok, Some(call)) => done.push(action(call, None)),
@@ -91,6 +118,7 @@ impl Session {
                 },
                 status: ApprovalStatus::Pending,
                 reason: None,
+                payload: None,
                 expires_at: now
                     .checked_add(run.config().approval_timeout)
                     .unwrap_or(Timestamp::MAX),

@@ -4,8 +4,8 @@
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::action::{Action, Need, Ruling};
 use super::error::Halt;
+use super::ruling::{Action, Need, Ruling};
 use super::session::Session;
 use super::thread::Pending;
 use crate::domain::{Author, Entry, Message, Outcome, ToolCall};
@@ -18,6 +18,7 @@ const MAX_BATCH: usize = 1024;
 pub(super) struct HeldBatch {
     pub calls: Vec<Pending>,
     pub asks: Vec<Ask>,
+    pub with_parts: bool,
 }
 
 /// A call that needs a yes. A batch's record is the list of these.
@@ -28,25 +29,27 @@ pub(super) struct Ask {
 }
 
 impl Session {
-    pub(super) async fn batch(&mut self, requested: Vec<Requested>) -> Result<Progress, Halt> {
+    pub(super) async fn batch(
+        &mut self,
+        requested: Vec<Requested>,
+        with_parts: bool,
+    ) -> Result<Progress, Halt> {
         let (number, calls) = (self.journal.sequence(), self.take_calls(requested)?);
         let limit = self.run.record.new.inputs.step_limit;
-        if calls.iter().all(|call| call.step > limit) && !calls.is_empty() {
+        // The first time it is refused, and may still answer.
+        if calls.iter().any(|call| call.step > limit)
+            && std::mem::replace(&mut self.guest.out_of_steps, true)
+        {
             return Err(Halt::failed(format!(
                 "the Bot reached its limit of {limit} steps (`limits.steps`)"
             )));
         }
         let asks: Vec<Ask> = match self.journal.replayed::<Vec<Ask>>()? {
-            Some(asks) => {
-                before_first(&calls, &asks)
-                    .iter()
-                    .for_each(|call| self.thread.close(call.position));
-                asks
-            }
+            Some(asks) => asks,
             None => self.start_batch(&calls).await?,
         };
         if asks.is_empty() {
-            return self.outcomes(&calls).map(Progress::Done);
+            return self.outcomes(&calls, with_parts).map(Progress::Done);
         }
         let action = |Ask { index, need }: &Ask| {
             let ToolCall { name, args, .. } = calls.get(*index)?.call().clone();
@@ -58,12 +61,21 @@ impl Session {
             })
         };
         let actions = asks.iter().map(action).collect::<Option<_>>().ok_or_else(Halt::diverged)?;
-        self.guest.held.insert(number, HeldBatch { calls, asks });
+        self.guest.held.insert(number, HeldBatch { calls, asks, with_parts });
         Ok(Progress::Held(Held { batch: number, actions }))
     }
 
-    pub(super) fn outcomes(&self, calls: &[Pending]) -> Result<Vec<Outcome>, Halt> {
-        calls.iter().map(|call| self.thread.outcome(call.position)).collect()
+    /// Closes calls that all have their results.
+    pub(super) fn outcomes(
+        &mut self,
+        calls: &[Pending],
+        with_parts: bool,
+    ) -> Result<Vec<Outcome>, Halt> {
+        let close = |call: &Pending| {
+            self.thread.close(call.position);
+            self.thread.outcome(call.position, with_parts)
+        };
+        calls.iter().map(close).collect()
     }
 
     /// Runs the calls that have no result yet. Concurrent ones start together, where the first of
@@ -95,7 +107,6 @@ impl Session {
                 self.thread.keep(result?);
             }
         }
-        calls.iter().for_each(|call| self.thread.close(call.position));
         if self.run.cancel.is_cancelled() { Err(Halt::STOPPED) } else { Ok(()) }
     }
 
@@ -113,6 +124,9 @@ impl Session {
             return Err(self.hand_back(calls, &asks).await?);
         }
         self.run_calls(before_first(calls, &asks), &[]).await?;
+        if asks.is_empty() {
+            self.await_client(calls).await?;
+        }
         self.commit(&asks, Vec::new()).map(|()| asks)
     }
 

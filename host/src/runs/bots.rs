@@ -10,8 +10,8 @@ use tokio::sync::OnceCell;
 use super::Error;
 use super::supplies::Supplies;
 use crate::config::{BotConfig, Builtin, ComponentSource, Config, closest};
-use crate::domain::Schema;
-use crate::models::{Model, Toolset};
+use crate::domain::{Digest, Schema};
+use crate::models::{Model, Remote, Toolset};
 use crate::sandbox::{BotComponent, LoadError, Manifest, Sandboxes, read_component};
 use crate::tools::{Catalog, Listing};
 
@@ -19,7 +19,7 @@ use crate::tools::{Catalog, Listing};
 pub struct Code {
     pub component: Arc<BotComponent>,
     pub manifest: Manifest,
-    /// `builtin:NAME`, or the digest. An `always` answer holds for as long as this does.
+    /// `builtin:NAME`, or a digest of the component or remote address. An `always` answer holds for as long as this does.
     pub version: String,
 }
 
@@ -27,8 +27,9 @@ pub struct Code {
 pub(super) struct Equipment {
     pub catalog: Catalog,
     pub model: Option<Arc<Model>>,
-    /// All tools, encoded for the model: without `run_subagent`, and with it.
-    pub toolsets: [OnceLock<Toolset>; 2],
+    pub remote: Option<Arc<Remote>>,
+    /// The tools of each `Menu`, encoded for the model.
+    pub toolsets: [OnceLock<Toolset>; 3],
 }
 
 #[derive(Default)]
@@ -45,10 +46,14 @@ pub(super) struct Bots {
 }
 
 impl Bots {
-    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>) -> Self {
+    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>, before: Option<&Self>) -> Self {
         let loaded = config.bots.keys().map(|name| (name.clone(), Loaded::default())).collect();
         Self {
-            supplies: Supplies::new(config.clone(), sandboxes.clone()),
+            supplies: Supplies::new(
+                config.clone(),
+                sandboxes.clone(),
+                before.map(|bots| &bots.supplies),
+            ),
             config,
             sandboxes,
             loaded,
@@ -66,7 +71,7 @@ impl Bots {
                 "the tool `{tool}`; if you agree, add it to `tools` in [bots.{name}]"
             ));
         }
-        if code.manifest.needs_model && equipment.model.is_none() {
+        if code.manifest.needs_model && equipment.model.is_none() && equipment.remote.is_none() {
             return lacks(format!("a model; set `model` in [bots.{name}]"));
         }
         Ok((code, equipment))
@@ -84,12 +89,23 @@ impl Bots {
                 Some(Arc::new(made.map_err(|error| Error::Setup(error.to_string()))?))
             }
         };
+        let connect = |remote| Remote::new(remote, self.config.secrets.clone()).map(Arc::new);
+        let remote = match &known {
+            Some(known) => known.remote.clone(),
+            None => bot
+                .remote
+                .as_ref()
+                .map(connect)
+                .transpose()
+                .map_err(|why| Error::Setup(format!("[bots.{name}]: {why}")))?,
+        };
         let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
         if let Some(known) = known.filter(|known| known.catalog.is_of(&listings)) {
             return Ok(known);
         }
         let catalog = self.catalog_of(bot, listings)?;
-        let equipment = Arc::new(Equipment { catalog, model, toolsets: Default::default() });
+        let equipment =
+            Arc::new(Equipment { catalog, model, remote, toolsets: Default::default() });
         Ok(loaded.equipment.lock().insert(equipment).clone())
     }
 
@@ -103,7 +119,8 @@ impl Bots {
     /// A misspelt `deny` rule would protect nothing, and only the running source can expose it.
     fn catalog_of(&self, bot: &BotConfig, listings: Vec<Listing>) -> Result<Catalog, Error> {
         let catalog =
-            Catalog::new(listings, &bot.tools, &self.config.secrets).map_err(Error::Setup)?;
+            Catalog::new(listings, &bot.tools, bot.remote.is_some(), &self.config.secrets)
+                .map_err(Error::Setup)?;
         let is_listed =
             |source: &String| catalog.listings().iter().any(|(supply, _)| supply.name == *source);
         for rule in self.config.rules.iter().chain(&bot.rules) {
@@ -124,6 +141,12 @@ impl Bots {
             }
         }
         Ok(catalog)
+    }
+
+    /// The Bot's component, if it is loaded and has this digest.
+    pub fn component(&self, name: &str, digest: Digest) -> Option<Arc<BotComponent>> {
+        Some(self.loaded.get(name)?.code.get()?.component.clone())
+            .filter(|loaded| loaded.digest == digest)
     }
 
     pub async fn code(&self, name: &str) -> Result<Arc<Code>, Error> {
@@ -147,6 +170,9 @@ impl Bots {
         let component = self.sandboxes.load_bot(bytes).await?;
         let manifest = self.sandboxes.describe(&component, bot.limits).await?;
         let version = match &bot.component {
+            _ if let Some(remote) = &bot.remote => {
+                format!("remote:{}", Digest::of(remote.url.as_str()))
+            }
             ComponentSource::Builtin(_) => bot.component.to_string(),
             ComponentSource::File(_) => format!("sha256:{}", component.digest),
         };

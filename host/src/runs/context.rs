@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::thread::Thread;
-use crate::domain::{Author, Entry, Message};
+use crate::domain::{Author, Entry, Message, Surface};
 
 /// The standing advice on `run_subagent`. It goes only where that tool is offered.
 pub(super) const ORCHESTRATION: &str = "Hand work of more than two or three tool calls, or with much \
@@ -16,12 +16,17 @@ pub(super) const ORCHESTRATION: &str = "Hand work of more than two or three tool
 pub(super) const WRAP_UP: &str = "You have no tool calls left. Answer now with what you have, and \
     say what is unfinished.";
 
+/// Told to a check-in, which nobody is watching.
+pub(super) const CHECK_IN: &str = "This is a scheduled check-in. You can only read, and nobody can \
+    answer a question. If you find work to be done, leave it with `suggest_task`.";
+
 const SUMMARY: &str = "The earlier part of this conversation, summarised:";
 const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_BLOB: usize = 1000;
 
 /// The thread as the model sees it: the summary, then what follows, less the Bot's own calls.
-pub(super) fn messages(thread: &Thread) -> Vec<Arc<Entry>> {
+/// The application's `note` goes before this turn's input, which leaves the rest to the cache.
+pub(super) fn messages(thread: &Thread, mut note: Option<Arc<Entry>>) -> Vec<Arc<Entry>> {
     let summary = thread.summary().map(|entry| {
         let text = format!("{SUMMARY}\n\n{}", entry.message.text());
         Arc::new(Entry::new(Author::Bot, Message::user(text)))
@@ -29,6 +34,7 @@ pub(super) fn messages(thread: &Thread) -> Vec<Arc<Entry>> {
     let mut messages: Vec<_> = summary.into_iter().collect();
     let mut hidden_until = 0;
     for (position, entry) in thread.read(thread.start()..thread.end()) {
+        messages.extend(note.take_if(|_| position >= thread.input_range().start));
         let calls = entry.message.calls().len() as u32;
         if entry.author == Author::Bot && calls > 0 {
             hidden_until = position + calls + 1;
@@ -38,6 +44,21 @@ pub(super) fn messages(thread: &Thread) -> Vec<Arc<Entry>> {
         }
     }
     messages
+}
+
+/// The client's context and state. They go in the user's place, so a client writes no instruction.
+pub(super) fn application_note(surface: &Surface) -> Option<Arc<Entry>> {
+    let mut lines: Vec<_> = surface
+        .context
+        .iter()
+        .map(|item| format!("{}: {}", item.description, item.value))
+        .collect();
+    if !surface.state.is_null() && surface.state.as_object().is_none_or(|state| !state.is_empty()) {
+        lines.push(format!("Its state: {}", surface.state));
+    }
+    let text = (!lines.is_empty())
+        .then(|| format!("From the user's application:\n{}", lines.join("\n")))?;
+    Some(Arc::new(Entry::new(Author::Host, Message::user(text))))
 }
 
 /// The instructions that are not empty, a paragraph each.

@@ -8,11 +8,11 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::error::{DIVERGED, Halt};
+use super::run::Run;
 use super::session::Session;
-use super::tree::Run;
 use crate::domain::{Answer, Author, Ending, Entry, Event, Message, Part, RUN_SUBAGENT};
 use crate::sandbox::{Call, Role, Running, Start, Step};
-use crate::store::StoreError;
+use crate::store::{Placed, StoreError};
 
 /// How long a run keeps its sandbox while it waits for children.
 const KEEP_SANDBOX: Duration = Duration::from_secs(2);
@@ -27,14 +27,14 @@ pub(super) struct Finished {
     pub steps: u32,
 }
 
-/// Returns `None` if the run is parked. A newborn child brings its `task`.
+/// Returns `None` if the run is parked. One that has just begun brings its `history`.
 pub(super) fn drive(
     run: Arc<Run>,
-    task: Option<Arc<Entry>>,
+    history: Option<Vec<Placed>>,
 ) -> BoxFuture<'static, Result<Option<Finished>, StoreError>> {
     Box::pin(async move {
         run.emit(run.record.new.started());
-        let (mut session, mut log) = (Session::open(run.clone(), task).await?, String::new());
+        let (mut session, mut log) = (Session::open(run.clone(), history).await?, String::new());
         let ending = match within_time_limit(&run, play(&mut session, &mut log)).await {
             Halt::End(ending) => ending,
             Halt::Parked => return Ok(None),
@@ -117,7 +117,7 @@ async fn start(session: &mut Session) -> Option<Guest> {
 /// A parent gives up its sandbox while it waits, so that it can never starve its children of one.
 async fn serve(session: &mut Session, call: Call, sandbox: &mut Option<Guest>) -> Result<(), Halt> {
     let may_start_children = match &call {
-        Call::Batch(calls, _) => calls.iter().any(|call| call.name == RUN_SUBAGENT),
+        Call::Batch(calls, ..) => calls.iter().any(|call| call.name == RUN_SUBAGENT),
         other => matches!(other, Call::Ask(..)),
     };
     if !may_start_children || session.journal.is_replaying() {
@@ -149,10 +149,11 @@ async fn end(
             }
         }
     }
-    run.tree.pen.end(run.changes(last), ending.clone(), log, thread.is_tidy())?;
+    run.tree.pen.end(run.changes(last.clone()), ending.clone(), log, thread.is_tidy())?;
     if run.role() == Role::Top {
         run.tree.pen.flush().await?;
     }
+    run.announce(&last);
     run.emit(Event::Ended(&ending));
     Ok(Finished { ending, steps: thread.steps() })
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::Halt;
-use crate::domain::Digest;
+use crate::domain::{Digest, read_own};
 use crate::sandbox::Call;
 use crate::store::Record;
 
@@ -67,7 +67,7 @@ impl Journal {
         self.next += 1;
         self.bytes += record.result.len();
         let damaged = |error| Halt::failed(format!("the run's journal is damaged: {error}"));
-        serde_json::from_str(&record.result).map(Some).map_err(damaged)
+        read_own(record.result.as_bytes()).map(Some).map_err(damaged)
     }
 
     /// Ends the call with `result`. Returns the record to store, or `None` in a replay.

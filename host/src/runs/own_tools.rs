@@ -1,21 +1,42 @@
-//! Serves the `components` interface: tools that the Bot's component implements itself.
+//! Serves the `components` interface: tools that the Bot's component implements itself, and
+//! what it shares with the client.
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
 use super::error::Halt;
 use super::session::Session;
-use crate::domain::{Author, Part, ToolOutput, ToolSpec};
+use crate::domain::{Author, Part, Surface, ToolOutput, ToolSpec};
 use crate::sandbox::Refusal;
-use crate::tools;
+use crate::tools::{self, Catalog};
 
 const MAX_OWN_TOOLS: usize = 128;
 
 impl Session {
+    pub(super) fn application(&mut self) -> Result<Surface, Halt> {
+        if let Some(surface) = self.journal.replayed()? {
+            return Ok(surface);
+        }
+        let surface = Surface { tools: Vec::new(), ..self.run.surface.lock().clone() };
+        self.commit(&surface, Vec::new()).map(|()| surface)
+    }
+
+    pub(super) fn share_state(&mut self, state: Value) -> Result<(), Halt> {
+        if !self.journal.is_replaying() {
+            self.run.share_state(state)?;
+        }
+        self.commit(&(), Vec::new())
+    }
+
     pub(super) fn offer(&mut self, specs: Vec<ToolSpec>) -> Result<Result<(), Refusal>, Halt> {
         let fault = match self.journal.replayed::<Option<String>>()? {
             Some(fault) => fault,
             None => {
-                let fault = self.fault_in(&specs);
+                let fault = fault_in(
+                    self.run.surface.lock().tools.iter().chain(&specs),
+                    &self.run.equipment().catalog,
+                );
                 self.commit(&fault, Vec::new()).map(|()| fault)?
             }
         };
@@ -51,20 +72,25 @@ impl Session {
         self.thread.close(pending.position);
         self.commit(&(), new).map(Ok)
     }
+}
 
-    fn fault_in(&self, specs: &[ToolSpec]) -> Option<String> {
-        if specs.len() > MAX_OWN_TOOLS {
-            return Some(format!("a Bot may offer {MAX_OWN_TOOLS} tools at most"));
-        }
-        let mut seen = HashSet::new();
-        specs.iter().find_map(|ToolSpec { name, .. }| {
-            if !tools::is_valid_name(name) {
-                return Some(format!(
-                    "the tool name `{name:.80}` does not fit [a-zA-Z0-9_-]{{1,64}}"
-                ));
-            }
-            let taken = self.run.equipment().catalog.get(name).is_some() || !seen.insert(name);
-            taken.then(|| format!("there is a tool `{name}` already"))
+/// Why these cannot be a run's component tools.
+pub(super) fn fault_in<'a>(
+    specs: impl Iterator<Item = &'a ToolSpec>,
+    catalog: &Catalog,
+) -> Option<String> {
+    let mut seen = HashSet::new();
+    specs.enumerate().find_map(|(index, ToolSpec { name, schema, .. })| {
+        Some(if index >= MAX_OWN_TOOLS {
+            format!("a run may have {MAX_OWN_TOOLS} component tools at most")
+        } else if !tools::is_valid_name(name) {
+            format!("the tool name `{name:.80}` does not fit [a-zA-Z0-9_-]{{1,64}}")
+        } else if !schema.is_object() {
+            format!("the schema of `{name}` is not an object")
+        } else if catalog.get(name).is_some() || !seen.insert(name) {
+            format!("there is a tool `{name}` already")
+        } else {
+            return None;
         })
-    }
+    })
 }

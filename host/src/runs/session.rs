@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use serde::Serialize;
-use tokio::sync::watch;
 
 use super::batch::HeldBatch;
-use super::completion::Modelling;
+use super::modelling::Modelling;
 use super::error::Halt;
 use super::journal::Journal;
+use super::run::Run;
 use super::thread::Thread;
-use super::tree::Run;
 use crate::domain::{Author, Blob, Entry, Message, ToolSpec};
 use crate::sandbox::{Call, Refusal};
 use crate::store::{Changes, Placed, StoreError};
@@ -29,8 +28,6 @@ pub(super) struct Session {
     pub guest: GuestState,
     /// Subtasks started over the whole run. A replay does not start them again.
     pub subtasks: AtomicU32,
-    /// Says when it is worth looking for queued messages.
-    pub mail: watch::Receiver<()>,
 }
 
 /// What a guest's calls have built up, and a replay builds again.
@@ -38,23 +35,21 @@ pub(super) struct Session {
 pub(super) struct GuestState {
     pub held: HashMap<u32, HeldBatch>,
     pub own_tools: Vec<ToolSpec>,
+    /// A call has been refused for want of steps.
+    pub out_of_steps: bool,
     pub model: Modelling,
 }
 
 impl Session {
-    /// A newborn child brings its `task`. Any other run is read from the store.
-    pub async fn open(run: Arc<Run>, task: Option<Arc<Entry>>) -> Result<Self, StoreError> {
+    /// A run that has just begun brings its `history`. Any other is read from the store.
+    pub async fn open(run: Arc<Run>, history: Option<Vec<Placed>>) -> Result<Self, StoreError> {
         let (store, record) = (run.store(), &run.record);
-        let mut mail = store.changes();
-        let (messages, records) = match task {
-            Some(task) => (vec![(0, task)], Vec::new()),
-            None => {
-                mail.mark_changed();
-                tokio::try_join!(
-                    store.working_set(&record.new.thread, record.start),
-                    store.journal(run.id())
-                )?
-            }
+        let (messages, records) = match history {
+            Some(history) => (history, Vec::new()),
+            None => tokio::try_join!(
+                store.working_set(&record.new.thread, record.start),
+                store.journal(run.id())
+            )?,
         };
         let children =
             run.tree.earlier.values().filter(|child| child.new.parent.as_ref() == Some(run.id()));
@@ -63,7 +58,6 @@ impl Session {
             thread: Thread::new(messages, record.start..record.start + record.new.inputs.messages),
             guest: GuestState::default(),
             subtasks: AtomicU32::new(children.count() as u32),
-            mail,
             run,
         })
     }
@@ -93,12 +87,16 @@ impl Session {
                 reply.send(self.complete_quietly(messages, options).await?);
             }
             Call::ListTools(reply) => reply.send(self.list_tools()?),
-            Call::Batch(calls, reply) => reply.send(self.batch(calls).await?),
+            Call::Batch(calls, with_parts, reply) => {
+                reply.send(self.batch(calls, with_parts).await?)
+            }
             Call::Ask(batch, reply) => reply.send(self.ask(batch).await?),
             Call::Offer(tools, reply) => reply.send(self.offer(tools)?),
             Call::Answer(id, parts, is_error, reply) => {
                 reply.send(self.answer(&id, parts, is_error)?)
             }
+            Call::GetApplication(reply) => reply.send(self.application()?),
+            Call::ShareState(state, reply) => reply.send(self.share_state(state)?),
             Call::GetState(scope, key, reply) => reply.send(self.get_state(scope, key).await?),
             Call::SetState(scope, key, value, expected, reply) => {
                 reply.send(self.set_state(scope, key, value, expected).await?);
@@ -119,7 +117,7 @@ impl Session {
     }
 
     pub fn store(&self, changes: Changes) -> Result<(), Halt> {
-        Ok(self.run.tree.pen.append(changes)?)
+        Ok(self.run.save(changes)?)
     }
 
     fn append(&mut self, entry: Entry) -> Result<(), Halt> {
@@ -165,8 +163,9 @@ impl Session {
         if let Some(tools) = self.journal.replayed()? {
             return Ok(tools);
         }
-        let offered = self.run.equipment().catalog.offered(self.run.may_delegate());
-        let tools: Vec<_> = offered.map(|tool| tool.spec.clone()).collect();
+        let offered = self.run.equipment().catalog.offered(self.run.menu());
+        let tools: Vec<_> =
+            offered.map(|tool| &tool.spec).chain(&self.run.surface.lock().tools).cloned().collect();
         self.commit(&tools, Vec::new()).map(|()| tools)
     }
 }

@@ -7,10 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::driver::{self, Finished};
-use super::tree::Run;
-use crate::domain::{Answer, Author, Ending, Entry, Message, Outcome, RunId, Status};
-use crate::store::{Inputs, NewRun, RunRecord, StoreError};
-use crate::tools::MAX_TEXT;
+use super::run::Run;
+use crate::domain::{Author, Ending, Entry, Message, Outcome, Status, Surface};
+use crate::store::{Inputs, NewRun, Placed, RunRecord, StoreError};
 
 const MAX_PER_RUN: u32 = 5;
 
@@ -24,6 +23,9 @@ pub(super) async fn start(
     let refuse = |why: String| Ok(Outcome::new(Status::Error, json!({"error": why}).to_string()));
     let text = |key| args.get(key).and_then(Value::as_str).unwrap_or_default();
     let (task, wanted) = (text("task"), text("answer"));
+    if !parent.may_delegate() {
+        return refuse("A task from a check-in starts no subtasks. Do the work yourself.".into());
+    }
     if task.trim().is_empty() {
         return refuse("The task is empty.".into());
     }
@@ -53,13 +55,15 @@ pub(super) async fn start(
             wanted: Some(wanted.into()),
             ..from.inputs.clone()
         },
+        surface: Surface::default(),
+        routine: None,
         created_at: Timestamp::now(),
         ..from.clone()
     };
     let message = Message::user(format!("{task}\n\nThe answer wanted: {wanted}"));
     let message = Arc::new(Entry::new(Author::Bot, message));
     parent.tree.pen.start_child(child.clone(), message.clone())?;
-    follow(parent, child.starting_at(0), Some(message)).await
+    follow(parent, child.starting_at(0), Some(vec![(0, message)])).await
 }
 
 /// Waits for the child that the call at `position` started before a crash.
@@ -71,62 +75,23 @@ pub(super) async fn rejoin(parent: &Run, position: u32) -> Result<Outcome, Store
 async fn follow(
     parent: &Run,
     child: RunRecord,
-    task: Option<Arc<Entry>>,
+    history: Option<Vec<Placed>>,
 ) -> Result<Outcome, StoreError> {
     let (id, thread) = (child.new.id.clone(), child.new.thread.clone());
     let Finished { ending, steps } = match child.ending.clone() {
         Some(ending) => Finished { ending, steps: child.steps },
         None => {
             let driven =
-                tokio::spawn(driver::drive(Run::new(&parent.tree, child, Some(parent)), task))
+                tokio::spawn(driver::drive(Run::new(&parent.tree, child, Some(parent)), history))
                     .await;
             let finished =
                 driven.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()));
             finished?.expect("a subtask is never parked")
         }
     };
-    let (status, mut report) = match ending {
-        Ending::Done(answer) => (Status::Ok, json!({"answer": within_limit(answer)})),
-        Ending::HandedBack { actions, done } => {
-            (Status::Ok, json!({"handedBack": actions, "done": done}))
-        }
-        Ending::Failed(why) => (Status::Error, failure(parent, &id, &why).await?),
-        Ending::Stopped => (Status::Error, failure(parent, &id, "it was stopped").await?),
+    let writes = match ending {
+        Ending::Failed(_) | Ending::Stopped => parent.store().write_summary(&id).await?,
+        Ending::Done(_) | Ending::HandedBack { .. } => Vec::new(),
     };
-    report["threadId"] = thread.as_str().into();
-    report["steps"] = steps.into();
-    Ok(Outcome::new(status, report.to_string()))
-}
-
-/// The answer is cut, not the report, which has to stay JSON.
-fn within_limit(answer: Answer) -> Value {
-    let text = answer.to_string();
-    match answer {
-        _ if text.len() > MAX_TEXT => {
-            let kept = &text[..text.floor_char_boundary(MAX_TEXT)];
-            format!("{kept}\n[cut: the answer has {} bytes and the limit is 100 KB]", text.len())
-                .into()
-        }
-        Answer::Text(text) => text.into(),
-        Answer::Json(value) => value,
-    }
-}
-
-/// Names the child's writes, so that the parent does not simply do the task again.
-async fn failure(parent: &Run, child: &RunId, why: &str) -> Result<Value, StoreError> {
-    let writes = parent.store().writes(child).await?;
-    let mut error = why.to_owned();
-    for (status, heading) in
-        [(Status::Ok, "Writes it completed"), (Status::Unknown, "Writes with outcome unknown")]
-    {
-        let tools: Vec<_> = writes
-            .iter()
-            .filter(|write| write.status == status)
-            .map(|write| &*write.tool)
-            .collect();
-        if !tools.is_empty() {
-            error += &format!("\n{heading}: {}", tools.join(", "));
-        }
-    }
-    Ok(json!({"error": error}))
+    Ok(ending.report(&thread, steps, &writes))
 }

@@ -27,14 +27,28 @@ pub(super) struct Supplies {
     shared: Lazy,
     /// By the Bot's name.
     computers: Lazy,
+    /// MCP servers of the configuration before, which this one names unchanged.
+    inherited: HashMap<String, Arc<dyn Source>>,
 }
 
 impl Supplies {
-    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>) -> Self {
+    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>, before: Option<&Self>) -> Self {
+        let unchanged = |(name, source): (&String, &SourceConfig)| {
+            let before = before.filter(|before| {
+                before.config.tools.get(name).is_some_and(|old| old.kind == source.kind)
+            })?;
+            let running = before.shared[name]
+                .get()
+                .map(|supply| &supply.source)
+                .or(before.inherited.get(name))?;
+            (!matches!(source.kind, SourceKind::Plugin { .. }))
+                .then(|| (name.clone(), running.clone()))
+        };
+        let inherited = config.tools.iter().filter_map(unchanged).collect();
         let cell = |name: &String| (name.clone(), OnceCell::new());
         let shared = config.tools.keys().map(cell).collect();
         let computers = config.bots.keys().map(cell).collect();
-        Self { config, sandboxes, shared, computers }
+        Self { config, sandboxes, shared, computers, inherited }
     }
 
     /// The current tools of every source that the Bot's grants could match.
@@ -61,18 +75,19 @@ impl Supplies {
     async fn open(&self, name: &str, config: &SourceConfig) -> Result<Arc<Supply>, String> {
         let secrets = self.config.secrets.clone();
         let mut fingerprint = config.fingerprint;
-        let source: Box<dyn Source> = match &config.kind {
+        let source: Arc<dyn Source> = match &config.kind {
+            _ if let Some(running) = self.inherited.get(name) => running.clone(),
             SourceKind::Stdio { command, env, cwd } => {
-                Box::new(Mcp::stdio(name, command, env, cwd, secrets))
+                Arc::new(Mcp::stdio(name, command, env, cwd, secrets))
             }
-            SourceKind::Http { url, headers } => Box::new(Mcp::http(name, url, headers, secrets)),
+            SourceKind::Http { url, headers } => Arc::new(Mcp::http(name, url, headers, secrets)),
             SourceKind::Plugin { component, hosts, headers } => {
                 let (plugin, digest) =
                     self.plugin(component, hosts, headers).await.map_err(|why| {
                         format!("[tools.{name}] cannot use {}: {why}", component.display())
                     })?;
                 fingerprint = Digest::of_fields([fingerprint.0, digest.0]);
-                Box::new(plugin)
+                Arc::new(plugin)
             }
         };
         let SourceConfig { read, concurrent, idempotent, trust_hints, .. } = config.clone();
@@ -81,6 +96,7 @@ impl Supplies {
             name,
             source,
             read,
+            partly_read: Globs::default(),
             concurrent,
             idempotent,
             trust_hints,
@@ -120,8 +136,10 @@ impl Supplies {
             Computer::new(workspace, private, &bot.computer, own_paths, secrets.clone())?;
         Ok(Arc::new(Supply {
             name: COMPUTER.into(),
-            source: Box::new(computer),
+            source: Arc::new(computer),
             read: Globs::default(),
+            partly_read: Globs::new(bot.computer.read_hosts.patterns().first().map(|_| "fetch"))
+                .unwrap_or_default(),
             // Started together, a read would overtake the write that stands before it.
             concurrent: Globs::default(),
             idempotent: Globs::default(),

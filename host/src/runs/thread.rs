@@ -28,6 +28,11 @@ impl Pending {
         &self.asking.message.calls()[self.index]
     }
 
+    /// The position of the message that made it.
+    pub fn asked_at(&self) -> u32 {
+        self.position - 1 - self.index as u32
+    }
+
     /// Its result as a message.
     pub fn answered(&self, author: Author, outcome: Outcome) -> Placed {
         (self.position, Arc::new(Entry::new(author, outcome.answering(self.call()))))
@@ -66,6 +71,11 @@ impl Thread {
             .flat_map(|(_, entry)| entry.message.parts())
             .cloned()
             .collect()
+    }
+
+    /// Where this turn's input is.
+    pub fn input_range(&self) -> Range<u32> {
+        self.input.clone()
     }
 
     pub fn end(&self) -> u32 {
@@ -175,11 +185,12 @@ impl Thread {
     }
 
     /// The result at `position`.
-    pub fn outcome(&self, position: u32) -> Result<Outcome, Halt> {
+    pub fn outcome(&self, position: u32, with_parts: bool) -> Result<Outcome, Halt> {
         match self.stored(position).map(|entry| &entry.message) {
-            Some(Message::Tool { status, parts, .. }) => {
-                Ok(Outcome { status: *status, parts: parts.clone() })
-            }
+            Some(Message::Tool { status, parts, .. }) => Ok(Outcome {
+                status: *status,
+                parts: if with_parts { parts.clone() } else { Vec::new() },
+            }),
             _ => Err(Halt::diverged()),
         }
     }

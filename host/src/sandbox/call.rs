@@ -1,10 +1,11 @@
 //! [`Call`]: everything that a Bot can ask of the host, each with the way to [`Reply`].
 
 use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::wit::{Action, ModelError, Refusal, StateEntry, StateError, Window};
-use crate::domain::{Blob, Message, Outcome, ToolSpec};
+use crate::domain::{Blob, Message, Outcome, Part, Surface, ToolSpec};
 use crate::models::Completion;
 use crate::store::Placed;
 
@@ -29,11 +30,14 @@ pub enum Call {
     Complete(Options, #[serde(skip)] Reply<Result<Completion, ModelError>>),
     CompleteQuietly(Vec<Message>, Options, #[serde(skip)] Reply<Result<Completion, ModelError>>),
     ListTools(#[serde(skip)] Reply<Vec<ToolSpec>>),
-    Batch(Vec<Requested>, #[serde(skip)] Reply<Progress>),
+    /// The calls, and whether the guest wants the parts of their outcomes.
+    Batch(Vec<Requested>, bool, #[serde(skip)] Reply<Progress>),
     Ask(u32, #[serde(skip)] Reply<Vec<Outcome>>),
     Offer(Vec<ToolSpec>, #[serde(skip)] Reply<Result<(), Refusal>>),
     /// The result of a component tool, and whether it is an error.
-    Answer(String, Vec<crate::domain::Part>, bool, #[serde(skip)] Reply<Result<(), Refusal>>),
+    Answer(String, Vec<Part>, bool, #[serde(skip)] Reply<Result<(), Refusal>>),
+    GetApplication(#[serde(skip)] Reply<Surface>),
+    ShareState(Value, #[serde(skip)] Reply<()>),
     GetState(Scope, String, #[serde(skip)] Reply<Option<StateEntry>>),
     SetState(
         Scope,

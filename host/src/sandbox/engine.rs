@@ -17,6 +17,9 @@ const TICK: Duration = Duration::from_millis(10);
 /// How much of a sandbox is reset by copying rather than by a system call.
 const KEEP_RESIDENT: usize = 1 << 20;
 
+/// Calls of tool plugins at once.
+const MAX_BRIEF: u32 = 256;
+
 /// The right to have one sandbox.
 pub struct Slot {
     _permit: Option<OwnedSemaphorePermit>,
@@ -33,11 +36,12 @@ pub struct Sandboxes {
 }
 
 impl Sandboxes {
-    /// Room for `capacity` Bots at once, and as many calls of tool plugins. Compiled code is kept
+    /// Room for `capacity` Bots at once, and for calls of tool plugins besides. Compiled code is kept
     /// in `cache`.
     pub fn new(capacity: u32, cache: PathBuf) -> Result<Self, LoadError> {
+        let brief = capacity.min(MAX_BRIEF);
         // The pool reserves terabytes of address space, which a capped process does not get.
-        let engine = Engine::new(base().allocation_strategy(pool(2 * capacity)))
+        let engine = Engine::new(base().allocation_strategy(pool(capacity + brief)))
             .or_else(|_| Engine::new(&frugal()))
             .map_err(|error| LoadError(format!("cannot set up the sandbox: {error:#}")))?;
         let weak = engine.weak();
@@ -50,8 +54,14 @@ impl Sandboxes {
             .name("epoch".into())
             .spawn(tick)
             .map_err(|error| LoadError(format!("cannot start a thread: {error}")))?;
-        let slots = || Arc::new(Semaphore::new(capacity as usize));
-        Ok(Self { engine, cache, linkers: Linkers::default(), bots: slots(), tools: slots() })
+        let slots = |count| Arc::new(Semaphore::new(count as usize));
+        Ok(Self {
+            engine,
+            cache,
+            linkers: Linkers::default(),
+            bots: slots(capacity),
+            tools: slots(brief),
+        })
     }
 
     /// Waits for room for a Bot.

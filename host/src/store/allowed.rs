@@ -8,7 +8,7 @@ use super::columns::{Sql, Time};
 use super::{Result, Store, now};
 
 /// What an `always` answer covers. If any part changes, the person is asked again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct AllowanceKey {
     pub person: String,
     pub bot: String,

@@ -7,13 +7,14 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use super::columns::{Json, Sql, Time};
-use super::{AllowanceKey, Pen, Result, Store, now};
+use super::{AllowanceKey, Page, Paging, Pen, Result, Store, now, turns};
 use crate::domain::{ApprovalId, RunId, ThreadId};
 
 /// What the person is shown. It never changes, and `args` are what runs after a yes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
     #[serde(flatten)]
@@ -32,7 +33,7 @@ pub struct Request {
 }
 
 /// Where a request stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalStatus {
     Pending,
@@ -52,7 +53,7 @@ impl fmt::Display for ApprovalStatus {
 }
 
 /// A request and what became of it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Approval {
     pub id: ApprovalId,
@@ -66,16 +67,29 @@ pub struct Approval {
     /// What the person gave with the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The answer to a remote agent's interrupt, if it was more than a yes.
+    #[serde(skip)]
+    pub payload: Option<Value>,
     pub expires_at: Timestamp,
 }
 
 /// A person's answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Decision {
     Allow,
     /// Allow, and stop asking by default about this tool.
     Always,
     Deny,
+}
+
+/// What comes with an answer.
+#[derive(Default)]
+pub struct Remarks {
+    /// For the Bot to read.
+    pub reason: Option<String>,
+    /// For a remote agent's interrupt.
+    pub payload: Option<Value>,
 }
 
 /// What an answer did.
@@ -91,8 +105,7 @@ pub enum Decided {
 
 impl Approval {
     pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
-        const INSERT: &str =
-            "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, NULL, ?, NULL) ON CONFLICT DO NOTHING";
+        const INSERT: &str = "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, NULL, NULL, ?, NULL) ON CONFLICT DO NOTHING";
         let Self { id, run_id, position, request, status, expires_at, .. } = self;
         let row = params![id, run_id, position, Json(request), status, expires_at.as_millisecond()];
         db.run(INSERT, row).map(drop)
@@ -104,6 +117,41 @@ impl Store {
     pub async fn pending_approvals(&self) -> Result<Vec<Approval>> {
         const PENDING: &str = "status = 'pending' AND expires_at > ? ORDER BY +run, position";
         self.read(|db| select(db, PENDING, [now()])).await
+    }
+
+    /// Pending requests, those that time out first at the top.
+    pub async fn pending_page(&self, paging: Paging) -> Result<Page<Approval>> {
+        const PENDING: &str = "status = 'pending' AND expires_at > ?1
+            AND (expires_at, run, position) > (?2, ?3, ?4) ORDER BY expires_at, run, position LIMIT ?5";
+        self.read(move |db| {
+            let mut key = paging.cursor.as_deref().unwrap_or_default().split('~').skip(1);
+            let (run, position) =
+                (key.next().unwrap_or_default(), key.next().and_then(|at| at.parse::<u32>().ok()));
+            let found = select(
+                db,
+                PENDING,
+                params![
+                    now(),
+                    paging.number().unwrap_or(0),
+                    run,
+                    position.unwrap_or(0),
+                    paging.probe()
+                ],
+            )?;
+            let keyed = |each: Approval| {
+                (
+                    format!(
+                        "{}~{}~{}",
+                        each.expires_at.as_millisecond(),
+                        each.run_id,
+                        each.position
+                    ),
+                    each,
+                )
+            };
+            Ok(paging.cut(found.into_iter().map(keyed).collect()))
+        })
+        .await
     }
 
     /// Every request that `run` has made, in order.
@@ -122,10 +170,10 @@ impl Store {
         &self,
         id: &ApprovalId,
         decision: Decision,
-        reason: Option<String>,
+        Remarks { reason, payload }: Remarks,
     ) -> Result<Decided> {
         const SETTLE: &str =
-            "UPDATE approvals SET status = ?, reason = ?, settled_at = ? WHERE id = ?";
+            "UPDATE approvals SET status = ?, reason = ?, payload = ?, settled_at = ? WHERE id = ?";
         let id = id.clone();
         self.write(move |db| {
             let Some(approval) = select(db, "id = ?", [&id])?.pop() else {
@@ -143,7 +191,8 @@ impl Store {
                 }
                 (settled, _) => return Ok(Decided::TooLate(settled)),
             };
-            db.run(SETTLE, params![status, reason, now(), id])?;
+            db.run(SETTLE, params![status, reason, payload.map(Json), now(), id])?;
+            turns::set_wake_time(db, &approval.request.thread_id)?;
             Ok(Decided::Recorded(Box::new(Approval { status, reason, ..approval })))
         })
         .await
@@ -161,10 +210,10 @@ impl Pen {
 }
 
 /// Makes the timeouts that are due final, so that setting the clock back cannot undo one.
-pub(super) fn expire(db: &Connection) -> rusqlite::Result<()> {
+pub(super) fn expire(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
     const EXPIRE: &str = "UPDATE approvals SET status = 'expired', settled_at = expires_at
-        WHERE status = 'pending' AND expires_at <= ?";
-    db.run(EXPIRE, [now()]).map(drop)
+        WHERE run = ? AND status = 'pending' AND expires_at <= ?";
+    db.run(EXPIRE, params![run, now()]).map(drop)
 }
 
 pub(super) fn cancel(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
@@ -183,12 +232,13 @@ fn select(
     condition: &str,
     params: impl Params,
 ) -> rusqlite::Result<Vec<Approval>> {
-    let columns = "id, run, position, request, status, reason, expires_at";
+    let columns = "id, run, position, request, status, reason, payload, expires_at";
     db.all(&format!("SELECT {columns} FROM approvals WHERE {condition}"), params, |row| {
-        let (id, run_id, position, Json(request), status, reason, Time(expires_at)) =
+        let (id, run_id, position, Json(request), status, reason, payload, Time(expires_at)) =
             row.try_into()?;
         let overdue = status == ApprovalStatus::Pending && expires_at.as_millisecond() <= now();
         let status = if overdue { ApprovalStatus::Expired } else { status };
-        Ok(Approval { id, run_id, position, request, status, reason, expires_at })
+        let payload = Option::map(payload, |Json(payload)| payload);
+        Ok(Approval { id, run_id, position, request, status, reason, payload, expires_at })
     })
 }

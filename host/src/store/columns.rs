@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use super::ApprovalStatus;
-use crate::domain::{ApprovalId, Author, Digest, Initiator, RunId, Status, ThreadId};
+use crate::domain::{ApprovalId, Author, Digest, Initiator, RunId, Status, ThreadId, read_own};
 
 pub(super) trait Sql {
     /// Returns the number of rows changed.
@@ -73,7 +73,7 @@ impl<T: Serialize> ToSql for Json<T> {
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_slice(value.as_bytes()?).map(Self).map_err(FromSqlError::other)
+        read_own(value.as_bytes()?).map(Self).map_err(FromSqlError::other)
     }
 }
 

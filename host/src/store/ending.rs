@@ -4,7 +4,9 @@
 use rusqlite::{Connection, params};
 
 use super::columns::{Json, Sql};
-use super::{Changes, Pen, Result, Store, approvals, messages, now, runs, writes};
+use super::{
+    Changes, Pen, Result, Store, approvals, awaited, messages, now, routines, runs, writes,
+};
 use crate::domain::{Author, Ending, Entry, Message, Outcome, RunId, RunStatus, Status, ThreadId};
 
 /// A condition for the unfinished runs among `?1` and its descendants, children first.
@@ -53,13 +55,6 @@ impl Store {
         })
         .await
     }
-
-    /// The unfinished runs in the tree of `turn` that have been told to stop.
-    pub async fn stop_requests(&self, turn: &RunId) -> Result<Vec<RunId>> {
-        const SELECT: &str = "SELECT id FROM runs WHERE turn = ? AND stop AND ended_at IS NULL";
-        let turn = turn.clone();
-        self.read(move |db| db.all(SELECT, [turn], |row| row.get(0))).await
-    }
 }
 
 fn abandon(db: &Connection, run: &RunId, thread: &ThreadId) -> rusqlite::Result<()> {
@@ -74,13 +69,15 @@ fn close(
     ending: &Ending,
     log: &str,
 ) -> rusqlite::Result<()> {
-    const END: &str = "UPDATE runs SET owner = NULL, ended_at = ?, ending = ?, log = ?
+    const END: &str =
+        "UPDATE runs SET owner = NULL, wake_at = NULL, ended_at = ?, ending = ?, log = ?
         WHERE id = ? AND ended_at IS NULL";
     db.run(END, params![now(), Json(ending), log, run])?;
+    routines::ended(db, run, ending)?;
     if !matches!(ending, Ending::Done(_)) {
         approvals::cancel(db, run)?;
         // After a run that finished they start the next turn. Here they are kept and start nothing.
-        messages::deliver_queue(db, thread, messages::end(db, thread)?)?;
+        messages::deliver(db, thread, messages::end(db, thread)?, Vec::new())?;
     }
     Ok(())
 }
@@ -96,12 +93,14 @@ fn answer_open_calls(
             SELECT count(*) FROM messages WHERE thread = ?1
                 AND position > asking.position AND position <= asking.position + asking.calls)";
     const EXISTS: &str = "SELECT 1 FROM messages WHERE thread = ? AND position = ?";
+    const CHILD: &str = "SELECT ending, steps FROM runs WHERE id = ? AND ended_at IS NOT NULL";
     let why = match ending {
         Ending::Done(_) => "the turn ended",
         Ending::Failed(_) => "the run failed",
         Ending::Stopped => "the run was stopped",
         Ending::HandedBack { .. } => "the subtask handed back",
     };
+    awaited::give_up(db, thread)?;
     let in_flight = writes::of_run(db, run)?;
     let asking: Vec<(u32, Json<Message>)> =
         db.all(SHORT_OF_RESULTS, params![thread, run], |row| row.try_into())?;
@@ -110,7 +109,17 @@ fn answer_open_calls(
             if db.value::<bool>(EXISTS, params![thread, position])?.is_some() {
                 continue;
             }
-            let outcome = if in_flight.iter().any(|write| write.position == position) {
+            let child = run.child(position);
+            let outcome = if let Some((Json(ending), steps)) =
+                db.first(CHILD, [&child], |row| row.try_into())?
+            {
+                Ending::report(
+                    ending,
+                    &thread.child(position),
+                    steps,
+                    &writes::summary(db, &child)?,
+                )
+            } else if in_flight.iter().any(|write| write.position == position) {
                 Outcome::unknown("the process that ran it died")
             } else {
                 Outcome::new(Status::Error, format!("Not run: {why}."))

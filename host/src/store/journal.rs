@@ -1,12 +1,13 @@
 //! The `journal` table. A [`Record`] goes to disk together with the [`Changes`] that it explains.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::{Connection, params};
 
 use super::columns::Sql;
 use super::{Pen, Placed, Result, Store, messages};
-use crate::domain::{RunId, ThreadId, Usage};
+use crate::domain::{RunId, Status, ThreadId, Usage};
 
 /// One call that a guest made.
 #[derive(Clone, Debug)]
@@ -27,14 +28,24 @@ pub struct Changes {
     pub record: Option<Record>,
     pub messages: Vec<Placed>,
     pub usage: Usage,
+    /// The time charged to the run so far, so that a crash does not reset its limit.
+    pub elapsed: Duration,
+    /// The position of a write that has now ended, and how.
+    pub write: Option<(u32, Status)>,
 }
 
 impl Changes {
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
         const COUNT: &str = "UPDATE runs SET steps = steps + ?, input_tokens = input_tokens + ?,
-            cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ? WHERE id = ?";
+            cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?, elapsed = ? WHERE id = ?";
         if let Some(record) = &self.record {
             record.insert(db, &self.run)?;
+        }
+        if let Some((position, status)) = self.write {
+            db.run(
+                "UPDATE writes SET status = ? WHERE run = ? AND position = ?",
+                params![status, self.run, position],
+            )?;
         }
         let mut steps = 0;
         for (position, entry) in &self.messages {
@@ -46,7 +57,10 @@ impl Changes {
             let Usage { input_tokens, cached_tokens, output_tokens } = self.usage;
             let [input, cached, output] =
                 [input_tokens, cached_tokens, output_tokens].map(|n| n.min(u32::MAX.into()) as u32);
-            db.run(COUNT, params![steps, input, cached, output, self.run])?;
+            db.run(
+                COUNT,
+                params![steps, input, cached, output, self.elapsed.as_millis() as i64, self.run],
+            )?;
         }
         Ok(())
     }

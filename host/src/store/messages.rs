@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, params};
 
 use super::columns::{Json, Sql};
 use super::{Pen, Result, Store};
-use crate::domain::{Author, Entry, Message, Part, ThreadId};
+use crate::domain::{Author, Entry, Message, Sent, ThreadId};
 
 /// A message and its position in the thread.
 pub type Placed = (u32, Arc<Entry>);
@@ -24,28 +24,27 @@ impl Store {
         self.read(move |db| select(db, &thread, positions, limit)).await
     }
 
+    /// One past the last position that has a message.
+    pub async fn thread_end(&self, thread: &ThreadId) -> Result<u32> {
+        let thread = thread.clone();
+        self.read(move |db| end(db, &thread)).await
+    }
+
     /// The messages that a run which starts at `start` needs: all but those that an earlier turn's
     /// summary stands for.
     pub async fn working_set(&self, thread: &ThreadId, start: u32) -> Result<Vec<Placed>> {
-        const SUMMARY: &str = "SELECT summary_up_to FROM messages
-            WHERE thread = ? AND position < ? AND summary_up_to IS NOT NULL
-            ORDER BY position DESC LIMIT 1";
         let thread = thread.clone();
-        self.read(move |db| {
-            let first = db.value(SUMMARY, params![thread, start])?.unwrap_or(0);
-            select(db, &thread, first..u32::MAX, u32::MAX)
-        })
-        .await
+        self.read(move |db| working_set(db, &thread, start)).await
     }
 
     /// Queues a message for the run on `thread`, or for its next turn.
-    pub async fn enqueue(&self, thread: &ThreadId, parts: Vec<Part>) -> Result<()> {
+    pub async fn enqueue(&self, thread: &ThreadId, message: Sent) -> Result<()> {
         let thread = thread.clone();
-        self.write(move |db| enqueue(db, &thread, &parts)).await
+        self.write(move |db| enqueue(db, &thread, &message)).await
     }
 
     /// The messages that wait to join `thread`.
-    pub async fn queued(&self, thread: &ThreadId) -> Result<Vec<Vec<Part>>> {
+    pub async fn queued(&self, thread: &ThreadId) -> Result<Vec<Sent>> {
         let thread = thread.clone();
         self.read(move |db| queued(db, &thread)).await
     }
@@ -55,7 +54,7 @@ impl Pen {
     /// Moves the queued messages into `thread`, from `position` on, and returns them.
     pub async fn deliver_queue(&self, thread: &ThreadId, position: u32) -> Result<Vec<Placed>> {
         let thread = thread.clone();
-        self.now(move |db| deliver_queue(db, &thread, position)).await
+        self.now(move |db| deliver(db, &thread, position, Vec::new())).await
     }
 }
 
@@ -65,16 +64,17 @@ pub(super) fn insert(
     position: u32,
     entry: &Entry,
 ) -> rusqlite::Result<()> {
-    let Entry { author, message, summary_up_to, .. } = entry;
+    let Entry { author, message, summary_up_to, client_id, .. } = entry;
     let row = params![
         thread,
         position,
         author,
         message.calls().len() as u32,
         summary_up_to,
+        client_id,
         Json(message)
     ];
-    db.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+    db.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
 }
 
 /// One past the last position of a thread whose calls all have results.
@@ -82,31 +82,52 @@ pub(super) fn end(db: &Connection, thread: &ThreadId) -> rusqlite::Result<u32> {
     Ok(db.value("SELECT max(position) + 1 FROM messages WHERE thread = ?", [thread])?.unwrap_or(0))
 }
 
-pub(super) fn enqueue(db: &Connection, thread: &ThreadId, parts: &[Part]) -> rusqlite::Result<()> {
-    db.run("INSERT INTO queue (thread, parts) VALUES (?, ?)", params![thread, Json(parts)])
-        .map(drop)
+pub(super) fn working_set(
+    db: &Connection,
+    thread: &ThreadId,
+    start: u32,
+) -> rusqlite::Result<Vec<Placed>> {
+    const SUMMARY: &str = "SELECT summary_up_to FROM messages
+        WHERE thread = ? AND position < ? AND summary_up_to IS NOT NULL
+        ORDER BY position DESC LIMIT 1";
+    let first = db.value(SUMMARY, params![thread, start])?.unwrap_or(0);
+    select(db, thread, first..u32::MAX, u32::MAX)
 }
 
-pub(super) fn deliver_queue(
+/// Whether the thread has a message that a client sent under `id`.
+pub(super) fn has_seen(db: &Connection, thread: &ThreadId, id: &str) -> rusqlite::Result<bool> {
+    const SEEN: &str = "SELECT 1 FROM messages WHERE thread = ?1 AND client_id = ?2
+        UNION ALL SELECT 1 FROM queue WHERE thread = ?1 AND client_id = ?2";
+    Ok(db.value(SEEN, params![thread, id])?.unwrap_or(false))
+}
+
+pub(super) fn enqueue(db: &Connection, thread: &ThreadId, message: &Sent) -> rusqlite::Result<()> {
+    let row = params![thread, message.client_id, Json(&message.parts)];
+    db.run("INSERT INTO queue (thread, client_id, parts) VALUES (?, ?, ?)", row).map(drop)
+}
+
+/// Moves the queued messages into the thread from `position` on, and then adds `more`.
+pub(super) fn deliver(
     db: &Connection,
     thread: &ThreadId,
     position: u32,
+    more: Vec<Sent>,
 ) -> rusqlite::Result<Vec<Placed>> {
-    let entry = |parts| Arc::new(Entry::new(Author::Person, Message::User { parts }));
-    let placed: Vec<Placed> =
-        (position..).zip(queued(db, thread)?.into_iter().map(entry)).collect();
-    for (position, entry) in &placed {
-        insert(db, thread, *position, entry)?;
-    }
-    if !placed.is_empty() {
+    let queued = queued(db, thread)?;
+    if !queued.is_empty() {
         db.run("DELETE FROM queue WHERE thread = ?", [thread])?;
     }
-    Ok(placed)
+    let place = |(position, Sent { parts, client_id })| {
+        let entry = Entry { client_id, ..Entry::new(Author::Person, Message::User { parts }) };
+        insert(db, thread, position, &entry).map(|()| (position, Arc::new(entry)))
+    };
+    (position..).zip(queued.into_iter().chain(more)).map(place).collect()
 }
 
-fn queued(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Vec<Part>>> {
-    let parts = |row: &Row| row.get(0).map(|Json(parts)| parts);
-    db.all("SELECT parts FROM queue WHERE thread = ? ORDER BY id", [thread], parts)
+fn queued(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Sent>> {
+    db.all("SELECT parts, client_id FROM queue WHERE thread = ? ORDER BY id", [thread], |row| {
+        row.try_into().map(|(Json(parts), client_id)| Sent { parts, client_id })
+    })
 }
 
 fn select(
@@ -115,10 +136,13 @@ fn select(
     positions: Range<u32>,
     limit: u32,
 ) -> rusqlite::Result<Vec<Placed>> {
-    const SELECT: &str = "SELECT position, author, body, summary_up_to FROM messages
+    const SELECT: &str = "SELECT position, author, body, summary_up_to, client_id FROM messages
         WHERE thread = ? AND position >= ? AND position < ? ORDER BY position LIMIT ?";
     db.all(SELECT, params![thread, positions.start, positions.end, limit], |row| {
         let entry = Entry::new(row.get(1)?, row.get::<_, Json<_>>(2)?.0);
-        Ok((row.get(0)?, Arc::new(Entry { summary_up_to: row.get(3)?, ..entry })))
+        Ok((
+            row.get(0)?,
+            Arc::new(Entry { summary_up_to: row.get(3)?, client_id: row.get(4)?, ..entry }),
+        ))
     })
 }

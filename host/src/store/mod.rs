@@ -5,8 +5,10 @@
 //! Several processes may share a store, so every transition is a conditional write, each in the
 //! file of its table. A running tree writes through a [`Pen`], which need not wait for the disk.
 
+mod alerts;
 mod allowed;
 mod approvals;
+mod awaited;
 mod columns;
 mod components;
 mod ending;
@@ -14,8 +16,13 @@ mod journal;
 mod messages;
 mod open;
 mod owners;
+mod page;
+mod routines;
 mod runs;
 mod state;
+mod suggestions;
+mod summary;
+mod threads;
 mod turns;
 mod writer;
 mod writes;
@@ -25,13 +32,20 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+pub use alerts::Alerts;
 pub use allowed::{Allowance, AllowanceKey};
-pub use approvals::{Approval, ApprovalStatus, Decided, Decision, Request};
+pub use approvals::{Approval, ApprovalStatus, Decided, Decision, Remarks, Request};
+pub use awaited::{Awaited, ClientResult};
 pub use journal::{Changes, Record};
 pub use messages::Placed;
+pub use page::{Page, Paging};
+pub use routines::RoutineState;
 pub use runs::{Inputs, Metadata, NewRun, RunRecord};
 pub use state::{StateRefusal, StateWrite};
-pub use turns::Begun;
+pub use suggestions::Suggestion;
+pub use summary::RunSummary;
+pub use threads::ThreadInfo;
+pub use turns::{Begun, Opening, Wait};
 pub use writer::Pen;
 pub use writes::Write;
 
@@ -79,6 +93,22 @@ impl Store {
     /// queued message.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.writer.changes.subscribe()
+    }
+
+    /// The Stops and queued messages in the store. It fires only when they change.
+    pub fn alerts(&self) -> watch::Receiver<Alerts> {
+        self.writer.alerts.subscribe()
+    }
+
+    /// Whether a message is queued for `thread`, as of the last commit that this process has seen.
+    pub fn has_mail(&self, thread: &crate::domain::ThreadId) -> bool {
+        self.writer.alerts.borrow().mail.contains(thread)
+    }
+
+    /// Fails if the store cannot be read.
+    pub async fn ping(&self) -> Result<()> {
+        self.read(|db| columns::Sql::value::<bool>(db, "SELECT 1 FROM runs LIMIT 1", []).map(drop))
+            .await
     }
 }
 

@@ -47,6 +47,8 @@ fn prepare(db: Connection) -> Result<Connection, Error> {
             Err(format!("it has format {newer} and this Bothy reads {FORMAT}; upgrade Bothy"))?
         }
     }
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
+    db.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;",
+    )?;
     Ok(db)
 }

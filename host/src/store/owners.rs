@@ -29,8 +29,15 @@ impl Owners {
         Ok(self.me.clone())
     }
 
+    pub fn is_me(&self, owner: &str) -> bool {
+        owner == self.me
+    }
+
     /// When in doubt the answer is yes, since taking over a live run could repeat a write.
     pub fn is_alive(&self, owner: &str) -> bool {
+        if self.is_me(owner) {
+            return true;
+        }
         let path = self.folder.join(Path::new(owner).file_name().unwrap_or_default());
         match File::open(&path).map(|file| file.try_lock_shared()) {
             Ok(Ok(())) => {

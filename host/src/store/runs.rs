@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 
 use super::columns::{Json, Sql, Time};
 use super::owners::Owners;
-use super::{Result, Store};
-use crate::domain::{Digest, Ending, Event, Initiator, RunId, RunStatus, ThreadId, Usage};
+use super::{Page, Paging, Pen, Result, Store};
+use crate::domain::{Digest, Ending, Event, Initiator, RunId, RunStatus, Surface, ThreadId, Usage};
 
 /// What is fixed when a run starts.
 #[derive(Clone, Debug)]
@@ -26,6 +26,10 @@ pub struct NewRun {
     pub initiator: Initiator,
     pub component: Digest,
     pub inputs: Inputs,
+    /// Unlike the rest, the client and the Bot can change this later.
+    pub surface: Surface,
+    /// The routine that started it.
+    pub routine: Option<String>,
     pub metadata: Metadata,
     pub created_at: Timestamp,
 }
@@ -50,14 +54,16 @@ pub struct Inputs {
 }
 
 /// A run's ancestry and origin, for listings.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
     pub metadata_version: u32,
     pub bridge_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub root_session: Option<ThreadId>,
     /// Fields that another version wrote.
     #[serde(flatten)]
+    #[schema(ignore)]
     pub other: Map<String, Value>,
 }
 
@@ -68,8 +74,10 @@ pub struct RunRecord {
     /// The position of its input in the thread.
     pub start: u32,
     pub status: RunStatus,
+    /// This process has it.
+    pub here: bool,
     pub stop_requested: bool,
-    /// The time that it had used when it last parked.
+    /// The time charged to its limit, as of its last step.
     pub elapsed: Duration,
     /// Tool calls so far.
     pub steps: u32,
@@ -93,6 +101,7 @@ impl NewRun {
             new: self,
             start,
             status: RunStatus::Running,
+            here: true,
             stop_requested: false,
             elapsed: Duration::ZERO,
             steps: 0,
@@ -106,15 +115,29 @@ impl NewRun {
     /// A child inherits its parent's Stop, which covers one that is born at that instant.
     pub(super) fn insert(&self, db: &Connection, start: u32, owner: &str) -> rusqlite::Result<()> {
         const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person,
-                initiator, component, start, inputs, metadata, owner, created_at, stop)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,
+                initiator, component, start, inputs, metadata, owner, created_at, surface, routine, stop)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
                 coalesce((SELECT stop FROM runs WHERE id = ?4), 0))";
         let Self { id, thread, turn, parent, depth, bot, person, initiator, component, .. } = self;
         let (inputs, metadata) = (Json(&self.inputs), Json(&self.metadata));
         let at = self.created_at.as_millisecond();
         let row = params![
-            id, thread, turn, parent, depth, bot, person, initiator, component, start, inputs,
-            metadata, owner, at
+            id,
+            thread,
+            turn,
+            parent,
+            depth,
+            bot,
+            person,
+            initiator,
+            component,
+            start,
+            inputs,
+            metadata,
+            owner,
+            at,
+            Json(&self.surface),
+            self.routine
         ];
         db.run(INSERT, row).map(drop)
     }
@@ -157,6 +180,22 @@ impl Store {
         self.runs_where(RECENT, [turns]).await
     }
 
+    /// Runs of every depth, newest first: those on the root session `thread`, or else all.
+    pub async fn runs_page(
+        &self,
+        thread: Option<ThreadId>,
+        paging: Paging,
+    ) -> Result<Page<RunRecord>> {
+        let owners = self.owners.clone();
+        self.read(move |db| {
+            let scope = if thread.is_some() { "turn IN (SELECT id FROM runs WHERE thread = ?3)" } else { "?3 IS NULL" };
+            let sql = format!("SELECT rowid, * FROM runs WHERE rowid < ?1 AND {scope} ORDER BY rowid DESC LIMIT ?2");
+            let bounds = params![paging.before(), paging.probe(), thread];
+            Ok(paging.cut(db.all(&sql, bounds, |row| Ok((row.get::<_, i64>(0)?, read(row, &owners)?)))?))
+        })
+        .await
+    }
+
     async fn runs_where(
         &self,
         condition: &'static str,
@@ -164,6 +203,17 @@ impl Store {
     ) -> Result<Vec<RunRecord>> {
         let owners = self.owners.clone();
         self.read(move |db| select(db, &owners, condition, params)).await
+    }
+}
+
+impl Pen {
+    /// Stores a run's surface after the Bot has changed it.
+    pub fn set_surface(&self, run: &RunId, surface: Surface) -> Result<()> {
+        let run = run.clone();
+        self.soon(move |db| {
+            db.run("UPDATE runs SET surface = ? WHERE id = ?", params![Json(surface), run])
+                .map(drop)
+        })
     }
 }
 
@@ -183,7 +233,9 @@ pub(super) fn is_stopped(db: &Connection, run: &RunId) -> rusqlite::Result<bool>
 fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
     let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
     let ending: Option<Ending> = row.get::<_, Option<Json<_>>>("ending")?.map(|json| json.0);
-    let status = match (&ending, row.get::<_, Option<String>>("owner")?) {
+    let owner: Option<String> = row.get("owner")?;
+    let here = owner.as_deref().is_some_and(|owner| owners.is_me(owner));
+    let status = match (&ending, owner) {
         (Some(ending), _) => ending.status(),
         (None, None) => RunStatus::Waiting,
         (None, Some(owner)) if owners.is_alive(&owner) => RunStatus::Running,
@@ -201,11 +253,14 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
             initiator: row.get("initiator")?,
             component: row.get("component")?,
             inputs: row.get::<_, Json<_>>("inputs")?.0,
+            surface: row.get::<_, Json<_>>("surface")?.0,
+            routine: row.get("routine")?,
             metadata: row.get::<_, Json<_>>("metadata")?.0,
             created_at: row.get::<_, Time>("created_at")?.0,
         },
         start: row.get("start")?,
         status,
+        here,
         stop_requested: row.get("stop")?,
         elapsed: Duration::from_millis(count("elapsed")?),
         steps: row.get("steps")?,

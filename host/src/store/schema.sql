@@ -1,5 +1,16 @@
 -- Times are milliseconds since 1970. Columns marked JSON hold the serde form of a Rust type.
 
+-- Conversations. A child's thread has no row: its run says all.
+CREATE TABLE threads (
+    id         TEXT PRIMARY KEY,
+    bot        TEXT NOT NULL,
+    person     TEXT NOT NULL,
+    title      TEXT NOT NULL,
+    initiator  TEXT NOT NULL,                 -- of its first turn
+    updated_at INTEGER NOT NULL               -- when its last turn began
+) WITHOUT ROWID;
+CREATE INDEX threads_by_time ON threads (person, updated_at);
+
 CREATE TABLE runs (
     id            TEXT PRIMARY KEY,
     thread        TEXT NOT NULL,
@@ -13,9 +24,12 @@ CREATE TABLE runs (
     start         INTEGER NOT NULL,           -- the position of its input in the thread
     inputs        TEXT NOT NULL,              -- JSON
     metadata      TEXT NOT NULL,              -- JSON, never rewritten
+    surface       TEXT NOT NULL,              -- JSON
+    routine       TEXT,
+    wake_at       INTEGER,                    -- from when a parked run can go on
     owner         TEXT,                       -- the process that has it; none when parked or ended
     stop          INTEGER NOT NULL DEFAULT 0,
-    elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit before it last parked
+    elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit, as of its last step
     steps         INTEGER NOT NULL DEFAULT 0,
     input_tokens  INTEGER NOT NULL DEFAULT 0,
     cached_tokens INTEGER NOT NULL DEFAULT 0,
@@ -29,6 +43,9 @@ CREATE UNIQUE INDEX runs_by_thread ON runs (thread, start);
 CREATE UNIQUE INDEX one_run_at_a_time ON runs (thread) WHERE ended_at IS NULL;
 CREATE INDEX runs_by_turn ON runs (turn);
 CREATE INDEX turns_by_time ON runs (created_at) WHERE parent IS NULL;
+CREATE INDEX owned_turns ON runs (owner) WHERE owner IS NOT NULL AND parent IS NULL;
+CREATE INDEX sleeping ON runs (wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX stopping ON runs (id) WHERE stop AND ended_at IS NULL;
 
 -- A message with n calls reserves the n positions after it, so the key allows one result per call.
 CREATE TABLE messages (
@@ -37,10 +54,12 @@ CREATE TABLE messages (
     author        TEXT NOT NULL,
     calls         INTEGER NOT NULL,
     summary_up_to INTEGER,
+    client_id     TEXT,
     body          TEXT NOT NULL,              -- JSON
     PRIMARY KEY (thread, position)
 );
 CREATE INDEX summaries ON messages (thread, position) WHERE summary_up_to IS NOT NULL;
+CREATE INDEX by_client_id ON messages (thread, client_id) WHERE client_id IS NOT NULL;
 
 -- One row for each call that a guest made. Messages are in `messages` and not again here.
 CREATE TABLE journal (
@@ -69,11 +88,39 @@ CREATE TABLE approvals (
     request     TEXT NOT NULL,                -- JSON
     status      TEXT NOT NULL,
     reason      TEXT,
+    payload     TEXT,                         -- JSON, for a remote agent's interrupt
     expires_at  INTEGER NOT NULL,
     settled_at  INTEGER
 );
 CREATE INDEX approvals_by_run ON approvals (run, position);
-CREATE INDEX pending_approvals ON approvals (expires_at) WHERE status = 'pending';
+CREATE INDEX pending_approvals ON approvals (expires_at, run, position) WHERE status = 'pending';
+
+-- Calls of the client's own tools that a parked run waits for.
+CREATE TABLE awaited (
+    thread   TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    asking   INTEGER NOT NULL,                -- the position of the message that made the call
+    call     TEXT NOT NULL,                   -- JSON
+    PRIMARY KEY (thread, position)
+);
+
+CREATE TABLE routines (
+    name        TEXT PRIMARY KEY,
+    last_due    INTEGER,
+    failures    INTEGER NOT NULL DEFAULT 0,   -- in a row
+    last_thread TEXT,
+    last_error  TEXT
+);
+
+CREATE TABLE suggestions (
+    id         TEXT PRIMARY KEY,
+    thread     TEXT NOT NULL,                 -- the check-in's
+    bot        TEXT NOT NULL,
+    title      TEXT NOT NULL,
+    prompt     TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+);
+CREATE INDEX suggestions_by_thread ON suggestions (thread);
 
 CREATE TABLE allowed (
     id         TEXT NOT NULL UNIQUE,
@@ -88,9 +135,10 @@ CREATE TABLE allowed (
 
 -- What the person sent while a run had the thread.
 CREATE TABLE queue (
-    id     INTEGER PRIMARY KEY,
-    thread TEXT NOT NULL,
-    parts  TEXT NOT NULL                      -- JSON
+    id        INTEGER PRIMARY KEY,
+    thread    TEXT NOT NULL,
+    client_id TEXT,
+    parts     TEXT NOT NULL                   -- JSON
 );
 CREATE INDEX queue_by_thread ON queue (thread);
 

@@ -4,79 +4,109 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
-use super::columns::Sql;
-use super::{Approval, NewRun, Pen, Result, RunRecord, Store};
-use super::{approvals, components, messages, runs};
-use crate::domain::{Entry, Part, RunId, RunStatus};
+use super::columns::{Json, Sql};
+use super::{Approval, Awaited, NewRun, Pen, Placed, Result, RunRecord, Store};
+use super::{approvals, awaited, components, messages, now, routines, runs, threads};
+use crate::domain::{Entry, Initiator, RunId, RunStatus, Sent, Surface, ThreadId};
 
-/// What became of a message to a thread.
+/// What a turn begins with.
+#[derive(Default)]
+pub struct Opening {
+    /// They follow any that are queued.
+    pub messages: Vec<Sent>,
+    /// With `None` there is no client. The run then has the state that the last one left.
+    pub surface: Option<Surface>,
+    /// Set for a background turn, which only ever starts a new thread.
+    pub initiator: Option<Initiator>,
+    pub routine: Option<String>,
+}
+
+/// What became of an [`Opening`].
 pub enum Begun {
-    /// It starts this run, which this process has.
-    Started(Box<RunRecord>),
-    /// The thread has a run already, or there is no message. Any message waits in the queue.
+    /// This process has the run. The messages are those that it needs.
+    Started(Box<RunRecord>, Vec<Placed>),
+    /// The thread has a run already, for which the messages are queued.
     Queued,
+    /// There is no message that the thread has not seen.
+    NothingNew,
     /// The thread is this other Bot's or person's.
     Foreign { bot: String },
 }
 
+/// What a run is parked for.
+pub enum Wait {
+    Answers(Vec<Approval>),
+    Client(Vec<Awaited>),
+}
+
 impl Store {
-    /// Starts `run` on the queued messages and `message`, unless its thread is busy.
+    /// Starts `run`, unless its thread is busy.
     pub async fn begin_turn(
         &self,
-        mut run: NewRun,
-        message: Option<Vec<Part>>,
+        run: NewRun,
+        opening: Opening,
         component: Arc<[u8]>,
     ) -> Result<Begun> {
-        const LAST: &str = "SELECT bot, person, ended_at IS NULL FROM runs
-            WHERE thread = ? ORDER BY start DESC LIMIT 1";
         let me = self.me()?;
-        self.write(move |db| {
-            let last: Option<(String, String, bool)> =
-                db.first(LAST, [&run.thread], |row| row.try_into())?;
-            let busy = match last {
-                Some((bot, person, _)) if bot != run.bot || person != run.person => {
-                    return Ok(Begun::Foreign { bot });
-                }
-                Some((_, _, busy)) => busy,
-                None => false,
+        let begun = self.write_quietly(move |db| begin(db, run, opening, &component, &me)).await?;
+        if matches!(begun, Begun::Queued) {
+            self.write(|_| Ok(())).await?;
+        }
+        Ok(begun)
+    }
+
+    /// Takes over the tree of `turn` if no live process has it and it waits for nothing. Returns its
+    /// runs, the top one first.
+    pub async fn claim(&self, turn: &RunId) -> Result<Option<Vec<RunRecord>>> {
+        const TAKE: &str =
+            "UPDATE runs SET owner = ?, wake_at = NULL WHERE turn = ? AND ended_at IS NULL";
+        let (me, owners, turn) = (self.me()?, self.owners.clone(), turn.clone());
+        self.write_quietly(move |db| {
+            let tree = runs::select(db, &owners, "turn = ? ORDER BY rowid", [&turn])?;
+            let free = |top: &&RunRecord| {
+                matches!(top.status, RunStatus::Waiting | RunStatus::Interrupted)
             };
-            if let Some(parts) = &message {
-                messages::enqueue(db, &run.thread, parts)?;
+            let Some(top) = tree.first().filter(free) else { return Ok(None) };
+            approvals::expire(db, &turn)?;
+            if approvals::any_pending(db, &turn)?
+                || !awaited::of_thread(db, &top.new.thread)?.is_empty()
+            {
+                return Ok(None);
             }
-            let start = messages::end(db, &run.thread)?;
-            let input =
-                if busy { Vec::new() } else { messages::deliver_queue(db, &run.thread, start)? };
-            if input.is_empty() {
-                return Ok(Begun::Queued);
-            }
-            components::keep(db, run.component, &component)?;
-            run.inputs.messages = input.len() as u32;
-            run.insert(db, start, &me)?;
-            Ok(Begun::Started(Box::new(run.starting_at(start))))
+            db.run(TAKE, params![me, turn]).map(|_| Some(tree))
         })
         .await
     }
 
-    /// Takes over the tree of `turn` if no live process has it and no request is pending. Returns
-    /// its runs, the top one first.
-    pub async fn claim(&self, turn: &RunId) -> Result<Option<Vec<RunRecord>>> {
-        let (me, owners, turn) = (self.me()?, self.owners.clone(), turn.clone());
+    /// Lets go of a tree that this process can no longer drive. It then counts as interrupted.
+    pub async fn release(&self, turn: &RunId) -> Result<()> {
+        let (me, turn) = (self.me()?, turn.clone());
         self.write(move |db| {
-            let tree = runs::select(db, &owners, "turn = ? ORDER BY rowid", [&turn])?;
-            let status = tree.first().map(|top| top.status);
-            approvals::expire(db)?;
-            if !matches!(status, Some(RunStatus::Waiting | RunStatus::Interrupted))
-                || approvals::any_pending(db, &turn)?
-            {
-                return Ok(None);
+            db.run("UPDATE runs SET owner = 'gone' WHERE turn = ? AND owner = ?", params![turn, me])
+                .map(drop)
+        })
+        .await
+    }
+
+    /// The threads on which a turn could go on or start, and no live process is seeing to it.
+    pub async fn neglected_threads(&self) -> Result<Vec<ThreadId>> {
+        const WOKEN: &str = "SELECT thread FROM runs WHERE wake_at <= ?
+            UNION SELECT thread FROM queue WHERE NOT EXISTS (
+                SELECT 1 FROM runs WHERE runs.thread = queue.thread AND ended_at IS NULL)";
+        const OWNERS: &str =
+            "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND parent IS NULL";
+        const OWNED: &str = "SELECT thread FROM runs WHERE owner = ? AND parent IS NULL";
+        let owners = self.owners.clone();
+        self.read(move |db| {
+            let mut threads = db.all(WOKEN, [now()], |row| row.get(0))?;
+            for owner in db.all(OWNERS, [], |row| row.get::<_, String>(0))? {
+                if !owners.is_alive(&owner) {
+                    threads.extend(db.all(OWNED, [owner], |row| row.get::<_, ThreadId>(0))?);
+                }
             }
-            db.run(
-                "UPDATE runs SET owner = ? WHERE turn = ? AND ended_at IS NULL",
-                params![me, turn],
-            )?;
-            Ok(Some(tree))
+            Ok(threads)
         })
         .await
     }
@@ -96,26 +126,89 @@ impl Pen {
         })
     }
 
-    /// Opens `requests` and gives the run up, all at once. Returns false, and does neither, if the
-    /// run has been stopped.
-    pub async fn park(
-        &self,
-        run: &RunId,
-        requests: Vec<Approval>,
-        elapsed: Duration,
-    ) -> Result<bool> {
-        let (run, elapsed) = (run.clone(), elapsed.as_millis() as i64);
+    /// Records what the run waits for and gives it up, all at once. Returns false, and does neither,
+    /// if the run has been stopped.
+    pub async fn park(&self, run: &NewRun, wait: Wait, elapsed: Duration) -> Result<bool> {
+        let (id, thread, elapsed) =
+            (run.id.clone(), run.thread.clone(), elapsed.as_millis() as i64);
         self.now(move |db| {
-            if runs::is_stopped(db, &run)? {
+            if runs::is_stopped(db, &id)? {
                 return Ok(false);
             }
-            requests.iter().try_for_each(|request| request.insert(db))?;
-            db.run(
-                "UPDATE runs SET owner = NULL, elapsed = ? WHERE id = ?",
-                params![elapsed, run],
-            )?;
-            Ok(true)
+            match wait {
+                Wait::Answers(requests) => {
+                    requests.iter().try_for_each(|request| request.insert(db))?
+                }
+                Wait::Client(calls) => {
+                    calls.iter().try_for_each(|call| call.insert(db, &thread))?
+                }
+            }
+            db.run("UPDATE runs SET owner = NULL, elapsed = ? WHERE id = ?", params![elapsed, id])?;
+            set_wake_time(db, &thread).map(|()| true)
         })
         .await
     }
+}
+
+/// The parked run on `thread` can go on when its last request is settled or times out, and never
+/// while it waits for the client.
+pub(super) fn set_wake_time(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
+    const UPDATE: &str = "UPDATE runs SET wake_at = CASE
+            WHEN EXISTS (SELECT 1 FROM awaited WHERE thread = ?1) THEN NULL
+            ELSE (SELECT coalesce(max(expires_at), 0) FROM approvals WHERE run = runs.id AND status = 'pending')
+        END WHERE thread = ?1 AND ended_at IS NULL AND owner IS NULL";
+    db.run(UPDATE, [thread]).map(drop)
+}
+
+fn begin(
+    db: &Connection,
+    mut run: NewRun,
+    opening: Opening,
+    component: &[u8],
+    me: &str,
+) -> rusqlite::Result<Begun> {
+    const LAST: &str = "SELECT bot, person, ended_at IS NULL, initiator, surface FROM runs
+        WHERE thread = ? ORDER BY start DESC LIMIT 1";
+    type Last = (String, String, bool, Initiator, Json<Surface>);
+    let (thread, mut busy) = (run.thread.clone(), false);
+    match db.first(LAST, [&thread], |row| Last::try_from(row))? {
+        Some((bot, person, ..)) if bot != run.bot || person != run.person => {
+            return Ok(Begun::Foreign { bot });
+        }
+        Some(_) if opening.initiator.is_some() => return Ok(Begun::NothingNew),
+        Some((_, _, unfinished, initiator, Json(surface))) => {
+            (busy, run.initiator) = (unfinished, initiator.followed_up());
+            // A turn on queued messages alone goes on with the client that sent them.
+            let alone = Surface { state: surface.state.clone(), ..Surface::default() };
+            run.surface = if opening.messages.is_empty() { surface } else { alone };
+        }
+        None => run.initiator = opening.initiator.unwrap_or(Initiator::Person),
+    }
+    let mut new = Vec::new();
+    for message in opening.messages {
+        if !message
+            .client_id
+            .as_ref()
+            .map_or(Ok(false), |id| messages::has_seen(db, &thread, id))?
+        {
+            new.push(message);
+        }
+    }
+    if busy && !new.is_empty() {
+        new.iter().try_for_each(|message| messages::enqueue(db, &thread, message))?;
+        // Whoever writes again has moved on from the calls that their application left open.
+        return awaited::give_up(db, &thread).map(|()| Begun::Queued);
+    }
+    let start = messages::end(db, &thread)?;
+    let input = if busy { Vec::new() } else { messages::deliver(db, &thread, start, new)? };
+    let Some((_, first)) = input.first() else { return Ok(Begun::NothingNew) };
+
+    (run.inputs.messages, run.routine) = (input.len() as u32, opening.routine);
+    run.surface = opening.surface.unwrap_or(run.surface);
+    components::keep(db, run.component, component)?;
+    threads::touch(db, &run, &first.message.text())?;
+    run.routine.iter().try_for_each(|name| routines::started(db, name, &thread))?;
+    run.insert(db, start, me)?;
+    let history = if start == 0 { input } else { messages::working_set(db, &thread, start)? };
+    Ok(Begun::Started(Box::new(run.starting_at(start)), history))
 }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 
-use super::{Result, Store, StoreError};
+use super::columns::Sql;
+use super::{Alerts, Result, Store, StoreError};
 
 /// How long jobs that nobody waits for may gather before they are committed.
 const LINGER: Duration = Duration::from_millis(10);
@@ -30,7 +31,7 @@ type Work = Box<dyn FnOnce(&Connection, &mut Vec<Report>) -> rusqlite::Result<()
 enum Kind {
     Read,
     Write,
-    /// A write that others in this process may be waiting to see.
+    /// A write that others in this process may be waiting to see. It fires [`Store::changes`].
     Signal,
 }
 
@@ -45,16 +46,24 @@ pub(super) struct Writer {
     folder: PathBuf,
     running: Option<(Sender<Job>, JoinHandle<()>)>,
     pub changes: watch::Sender<()>,
+    pub alerts: watch::Sender<Alerts>,
 }
 
 impl Writer {
     pub fn start(db: Connection, folder: &Path) -> io::Result<Self> {
         let (jobs, inbox) = mpsc::channel();
-        let changes = watch::Sender::new(());
-        let worker = Worker { db, folder: folder.into(), changes: changes.clone() };
+        let (changes, alerts) = (watch::Sender::new(()), watch::Sender::<Alerts>::default());
+        let worker = Worker {
+            db,
+            folder: folder.into(),
+            changes: changes.clone(),
+            alerts: alerts.clone(),
+            seen: None,
+            alerts_at: 0,
+        };
         let thread =
             thread::Builder::new().name("store".into()).spawn(move || worker.run(&inbox))?;
-        Ok(Self { folder: folder.into(), running: Some((jobs, thread)), changes })
+        Ok(Self { folder: folder.into(), running: Some((jobs, thread)), changes, alerts })
     }
 
     pub fn error(&self, cause: impl ToString) -> StoreError {
@@ -120,6 +129,14 @@ impl Store {
         self.writer.call(Kind::Signal, Broken::default(), change).await
     }
 
+    /// Like [`Store::write`], for a change that nobody else waits to see.
+    pub(super) async fn write_quietly<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.call(Kind::Write, Broken::default(), change).await
+    }
+
     /// A pen for one tree of runs.
     pub fn pen(&self) -> Pen {
         Pen { store: self.clone(), broken: Broken::default() }
@@ -151,6 +168,11 @@ impl Pen {
         self.store.writer.call(Kind::Write, self.broken.clone(), change).await
     }
 
+    /// Writes nothing more, as if the process had died.
+    pub fn abandon(&self) {
+        self.broken.get_or_init(|| self.store.writer.error("the run was abandoned"));
+    }
+
     /// Returns when all of this pen's changes are on disk.
     pub async fn flush(&self) -> Result<()> {
         self.now(|_| Ok(())).await
@@ -161,30 +183,41 @@ struct Worker {
     db: Connection,
     folder: PathBuf,
     changes: watch::Sender<()>,
+    alerts: watch::Sender<Alerts>,
+    /// SQLite's `data_version`, which changes when another connection commits.
+    seen: Option<i64>,
+    /// How many rows this connection had changed when `alerts` was read.
+    alerts_at: u64,
 }
 
 impl Worker {
-    fn run(self, inbox: &Receiver<Job>) {
-        let mut seen = self.data_version();
+    fn run(mut self, inbox: &Receiver<Job>) {
         loop {
             match inbox.recv_timeout(POLL) {
                 Ok(first) => self.commit(gather(first, inbox)),
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => self.look_around(false),
                 Err(RecvTimeoutError::Disconnected) => return,
-            }
-            let version = self.data_version();
-            if std::mem::replace(&mut seen, version) != version {
-                self.changes.send_replace(());
             }
         }
     }
 
-    /// Changes when another connection commits.
-    fn data_version(&self) -> Option<i64> {
-        self.db.prepare_cached("PRAGMA data_version").ok()?.query_row([], |row| row.get(0)).ok()
+    /// Tells this process what has changed. A store that cannot be read fails the next job anyway.
+    fn look_around(&mut self, signalled: bool) {
+        let version = self.db.value("PRAGMA data_version", []).unwrap_or_default();
+        let changed = std::mem::replace(&mut self.seen, version) != version || signalled;
+        let may_be_stale = *self.alerts.borrow() != Alerts::default();
+        if (changed || may_be_stale && self.db.total_changes() != self.alerts_at)
+            && let Ok(now) = Alerts::read(&self.db)
+        {
+            self.alerts_at = self.db.total_changes();
+            self.alerts.send_if_modified(|known| std::mem::replace(known, now) != *known);
+        }
+        if changed {
+            self.changes.send_replace(());
+        }
     }
 
-    fn commit(&self, mut group: Vec<Job>) {
+    fn commit(&mut self, mut group: Vec<Job>) {
         group.retain(|job| job.broken.get().is_none());
         let has = |kind| group.iter().any(|job| job.kind == kind);
         let (signals, writes) = (has(Kind::Signal), has(Kind::Signal) || has(Kind::Write));
@@ -205,9 +238,7 @@ impl Worker {
             _ = self.execute("ROLLBACK");
             pens.iter().for_each(|broken| _ = broken.set(error.clone()));
         }
-        if signals {
-            self.changes.send_replace(());
-        }
+        self.look_around(signals);
         reports.into_iter().for_each(|report| report(fate.clone()));
     }
 

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Row, params};
 
 use super::columns::Sql;
-use super::{Changes, Pen, Result, Store, runs};
+use super::{Pen, Result, Store, runs};
 use crate::domain::{Digest, RunId, Status};
 
 /// A call of a write tool that was started.
@@ -33,16 +33,6 @@ impl Pen {
         })
         .await
     }
-
-    /// Puts the write's status on disk, with the `result` that holds its message.
-    pub async fn finish_write(&self, position: u32, status: Status, result: Changes) -> Result<()> {
-        const UPDATE: &str = "UPDATE writes SET status = ? WHERE run = ? AND position = ?";
-        self.now(move |db| {
-            db.run(UPDATE, params![status, result.run, position])?;
-            result.apply(db)
-        })
-        .await
-    }
 }
 
 impl Store {
@@ -52,6 +42,12 @@ impl Store {
         self.read(move |db| of_run(db, &run)).await
     }
 
+    /// The tool and the status of each write that `run` started.
+    pub async fn write_summary(&self, run: &RunId) -> Result<Vec<(String, Status)>> {
+        let run = run.clone();
+        self.read(move |db| summary(db, &run)).await
+    }
+
     /// The writes in the tree of `turn` whose outcome is unknown.
     pub async fn unknown_writes(&self, turn: &RunId) -> Result<Vec<Write>> {
         const SELECT: &str = "SELECT writes.* FROM runs JOIN writes ON writes.run = runs.id
@@ -59,6 +55,10 @@ impl Store {
         let turn = turn.clone();
         self.read(move |db| db.all(SELECT, [turn], read)).await
     }
+}
+
+pub(super) fn summary(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<(String, Status)>> {
+    Ok(of_run(db, run)?.into_iter().map(|write| (write.tool, write.status)).collect())
 }
 
 pub(super) fn of_run(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<Write>> {

@@ -4,11 +4,11 @@
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::{Listed, Source};
+use super::{Listed, Source, host_tools};
 use crate::config::Globs;
-use crate::domain::{Digest, RUN_SUBAGENT, Schema, Secrets, ToolSpec};
+use crate::domain::{Digest, Schema, Secrets, ToolSpec};
 
 /// The longest name that every provider takes.
 const MAX_NAME: usize = 64;
@@ -16,8 +16,10 @@ const MAX_NAME: usize = 64;
 /// A source, and what the operator says about its tools.
 pub struct Supply {
     pub name: String,
-    pub source: Box<dyn Source>,
+    pub source: Arc<dyn Source>,
     pub read: Globs,
+    /// Writes of which some calls are reads.
+    pub partly_read: Globs,
     pub concurrent: Globs,
     pub idempotent: Globs,
     pub trust_hints: bool,
@@ -36,6 +38,35 @@ pub enum Runner {
     },
     /// The host starts a subtask.
     Subtask,
+    /// The host stores a check-in's suggestion.
+    Suggestion,
+    /// The person answers a remote agent's interrupt.
+    Interrupt,
+}
+
+/// Which of a Bot's tools a run is offered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Menu {
+    /// The granted tools and `run_subagent`.
+    Full,
+    /// The granted tools alone.
+    Leaf,
+    /// The granted reads and `suggest_task`.
+    CheckIn,
+}
+
+impl Menu {
+    /// Whether `tool` is on it.
+    pub fn has(self, tool: &Tool) -> bool {
+        match &tool.runner {
+            Runner::Source { supply, own_name } => {
+                self != Self::CheckIn || tool.read || supply.partly_read.matches(own_name)
+            }
+            Runner::Subtask => self == Self::Full,
+            Runner::Suggestion => self == Self::CheckIn,
+            Runner::Interrupt => false,
+        }
+    }
 }
 
 /// A granted tool.
@@ -49,7 +80,7 @@ pub struct Tool {
     /// A call that a crash cut off may be made again.
     pub idempotent: bool,
     /// Compiled on first use, since a turn calls few of the tools on offer.
-    schema: OnceLock<Result<Schema, String>>,
+    pub(super) schema: OnceLock<Result<Schema, String>>,
 }
 
 impl Tool {
@@ -67,7 +98,7 @@ impl Tool {
             Runner::Source { supply, own_name } => {
                 !self.read && !supply.source.is_read(own_name, args)
             }
-            Runner::Subtask => false,
+            _ => false,
         }
     }
 
@@ -81,7 +112,7 @@ impl Tool {
     }
 }
 
-/// The granted tools of a Bot, and `run_subagent`.
+/// The granted tools of a Bot, and the host's own.
 pub struct Catalog {
     tools: IndexMap<String, Tool>,
     /// Where each name comes from, granted or not.
@@ -91,10 +122,17 @@ pub struct Catalog {
 
 impl Catalog {
     /// Keeps the tools that `grants` match. Two tools of one name are an error.
-    pub fn new(listings: Vec<Listing>, grants: &Globs, secrets: &Secrets) -> Result<Self, String> {
+    /// `remote` says that the Bot is a remote agent.
+    pub fn new(
+        listings: Vec<Listing>,
+        grants: &Globs,
+        remote: bool,
+        secrets: &Secrets,
+    ) -> Result<Self, String> {
         let mut tools = IndexMap::new();
-        let mut origins =
-            IndexMap::from([(RUN_SUBAGENT.to_owned(), "Bothy's own tool".to_owned())]);
+        let own = host_tools::all(remote);
+        let origin = |tool: &Tool| (tool.spec.name.clone(), "Bothy's own tool".to_owned());
+        let mut origins: IndexMap<_, _> = own.iter().map(origin).collect();
         for (supply, listed) in &listings {
             for listed in listed.iter() {
                 let name = full_name(&supply.name, &listed.spec.name);
@@ -107,7 +145,7 @@ impl Catalog {
                 }
             }
         }
-        tools.insert(RUN_SUBAGENT.into(), run_subagent());
+        tools.extend(own.into_iter().map(|tool| (tool.spec.name.clone(), tool)));
         Ok(Self { tools, origins, listings })
     }
 
@@ -122,10 +160,8 @@ impl Catalog {
     }
 
     /// The tools that a run is offered.
-    pub fn offered(&self, may_delegate: bool) -> impl Iterator<Item = &Tool> {
-        self.tools
-            .values()
-            .filter(move |tool| may_delegate || !matches!(tool.runner, Runner::Subtask))
+    pub fn offered(&self, menu: Menu) -> impl Iterator<Item = &Tool> {
+        self.tools.values().filter(move |tool| menu.has(tool))
     }
 
     /// Whether a source has a tool of this full name, granted or not.
@@ -175,29 +211,6 @@ fn granted(name: String, supply: &Arc<Supply>, listed: &Listed, secrets: &Secret
         idempotent: supply.idempotent.matches(&own_name)
             || supply.trust_hints && listed.idempotent_hint,
         runner: Runner::Source { supply: supply.clone(), own_name },
-        schema: OnceLock::new(),
-    }
-}
-
-fn run_subagent() -> Tool {
-    let description = "Hands a task to a subagent: a fresh copy of you with your tools and none of \
-        this conversation. Several calls in one reply run side by side. You get only its answer, or \
-        `handedBack` with the actions that need the user's approval, which you then call yourself.";
-    let text = |description| json!({"type": "string", "description": description});
-    let schema = json!({
-        "type": "object",
-        "properties": {
-            "task": text("Everything that the subagent needs to know and do."),
-            "answer": text("What its reply should contain."),
-        },
-        "required": ["task", "answer"],
-    });
-    Tool {
-        spec: ToolSpec { name: RUN_SUBAGENT.into(), description: description.into(), schema },
-        runner: Runner::Subtask,
-        read: true,
-        concurrent: true,
-        idempotent: false,
         schema: OnceLock::new(),
     }
 }

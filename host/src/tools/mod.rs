@@ -3,12 +3,13 @@
 
 mod catalog;
 mod computer;
+mod host_tools;
 mod mcp;
 mod output;
 mod source;
 
-pub use catalog::{Catalog, Listing, Runner, Supply, Tool, is_valid_name};
+pub use catalog::{Catalog, Listing, Menu, Runner, Supply, Tool, is_valid_name};
 pub use computer::Computer;
 pub use mcp::Mcp;
-pub use output::{MAX_TEXT, mask, tidy};
+pub use output::{mask, tidy};
 pub use source::{Listed, Lost, Source};

@@ -1,9 +1,7 @@
 //! What is done to a tool's result before anyone sees it: secrets are masked, then it is cut.
 
-use crate::domain::{Blob, Part, Secrets};
+use crate::domain::{Blob, MAX_RESULT, Part, Secrets};
 
-/// The most text in a result, in bytes, with the note about a cut.
-pub const MAX_TEXT: usize = 100_000;
 /// The most bytes of images and files in a result. Providers refuse much more.
 const MAX_BINARY: usize = 20 << 20;
 const MAX_PARTS: usize = 1000;
@@ -16,7 +14,7 @@ pub fn tidy(parts: Vec<Part>, secrets: &Secrets) -> Vec<Part> {
     let parts: Vec<Part> = parts.into_iter().map(|part| mask(part, secrets)).collect();
     let text_size = |part: &Part| if let Part::Text { text } = part { text.len() } else { 0 };
     let total: usize = parts.iter().map(text_size).sum();
-    let mut text_left = if total > MAX_TEXT { MAX_TEXT - NOTE } else { MAX_TEXT };
+    let mut text_left = if total > MAX_RESULT { MAX_RESULT - NOTE } else { MAX_RESULT };
     let (mut binary_left, mut left_out) = (MAX_BINARY, parts.len().saturating_sub(MAX_PARTS));
     let mut kept = Vec::new();
     for mut part in parts.into_iter().take(MAX_PARTS) {
@@ -25,7 +23,7 @@ pub fn tidy(parts: Vec<Part>, secrets: &Secrets) -> Vec<Part> {
                 let room = text_left;
                 text_left = room.saturating_sub(text.len());
                 text.truncate(text.floor_char_boundary(room));
-                if text.is_empty() && total > MAX_TEXT {
+                if text.is_empty() && total > MAX_RESULT {
                     continue;
                 }
             }
@@ -39,7 +37,7 @@ pub fn tidy(parts: Vec<Part>, secrets: &Secrets) -> Vec<Part> {
         }
         kept.push(part);
     }
-    if total > MAX_TEXT {
+    if total > MAX_RESULT {
         kept.push(Part::text(format!(
             "[cut: the result has {total} bytes and the limit is 100 KB]"
         )));
@@ -74,16 +72,17 @@ mod tests {
 
     #[test]
     fn a_secret_that_lies_across_the_cut_leaves_nothing() {
-        let text = format!("{}hunter2hunter2{}", "x".repeat(MAX_TEXT - NOTE - 9), "y".repeat(999));
+        let text =
+            format!("{}hunter2hunter2{}", "x".repeat(MAX_RESULT - NOTE - 9), "y".repeat(999));
         let parts = tidy(vec![Part::text(text)], &Secrets::new(["hunter2hunter2"]));
         assert!(!text_of(&parts).contains("hunter"));
         assert!(text_of(&parts).ends_with("the limit is 100 KB]"));
-        assert!(text_of(&parts).len() <= MAX_TEXT);
+        assert!(text_of(&parts).len() <= MAX_RESULT);
     }
 
     #[test]
     fn a_result_at_the_limit_is_whole() {
-        let parts = vec![Part::text("é".repeat(MAX_TEXT / 2))];
+        let parts = vec![Part::text("é".repeat(MAX_RESULT / 2))];
         assert_eq!(tidy(parts.clone(), &Secrets::default()), parts);
     }
 }

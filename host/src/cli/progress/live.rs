@@ -114,7 +114,8 @@ impl Observer for Live {
                     70,
                 );
             }
-            Event::Thinking => node.model = Some(("thinking", String::new())),
+            Event::Used(_) | Event::State(_) => {}
+            Event::Thinking { .. } => node.model = Some(("thinking", String::new())),
             Event::Reasoning(more) => node.model_wrote("thinking", more),
             Event::Text(more) => {
                 node.model_wrote("writing", more);
@@ -197,6 +198,12 @@ impl State {
     }
 
     fn stream(&mut self, more: &str) {
+        if self.streaming.is_none() && !more.is_empty() {
+            let speaker = self.runs.first().map(|(_, top)| top.title.as_str()).unwrap_or_default();
+            self.finished.push(Line::Step(
+                paint().cyan().bold().apply_to(format!("{speaker} says:")).to_string(),
+            ));
+        }
         let line = self.streaming.get_or_insert_default();
         let searched = line.len();
         line.push_str(more);

@@ -12,9 +12,19 @@ impl Host for Guest {
     }
 
     async fn call(&mut self, batch: Vec<ToolCall>) -> Result<Progress> {
+        self.batch(batch, true).await
+    }
+
+    async fn relay(&mut self, batch: Vec<ToolCall>) -> Result<Progress> {
+        self.batch(batch, false).await
+    }
+}
+
+impl Guest {
+    async fn batch(&mut self, batch: Vec<ToolCall>, with_parts: bool) -> Result<Progress> {
         let batch =
             batch.into_iter().map(|ToolCall { id, name, args }| Requested { id, name, args });
-        Ok(match self.request(|reply| Call::Batch(batch.collect(), reply)).await? {
+        Ok(match self.request(|reply| Call::Batch(batch.collect(), with_parts, reply)).await? {
             sandbox::Progress::Done(outcomes) => Progress::Done(convert::all(outcomes)),
             sandbox::Progress::Held(held) => Progress::Held(self.table.push(held)?),
         })

@@ -3,17 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use anyhow::Result;
-
-use super::output;
 use crate::domain::{Event, Observer, RunId, RunStatus};
-use crate::store::{RunRecord, Store};
+use crate::store::{RunRecord, Store, StoreError};
 
 /// A process that dies writes nothing, so look now and then.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
+/// Remembers what it has shown.
 #[derive(Default)]
-pub(super) struct Watcher {
+pub struct Watcher {
     runs: HashMap<RunId, Seen>,
 }
 
@@ -26,14 +24,14 @@ struct Seen {
 }
 
 impl Watcher {
-    /// Returns when the other process no longer has `turn`.
+    /// Returns when the other process no longer has `until`, a run in the tree of `turn`.
     pub async fn watch(
         &mut self,
         store: &Store,
         turn: &RunId,
+        until: &RunId,
         observer: &dyn Observer,
-    ) -> Result<()> {
-        output::note("Another process has this turn. Following it.");
+    ) -> Result<(), StoreError> {
         let mut changes = store.changes();
         loop {
             let tree = store.tree(turn).await?;
@@ -48,7 +46,11 @@ impl Watcher {
                     observer.event(&run.new.id, Event::Ended(ending));
                 }
             }
-            if tree.first().is_none_or(|top| top.status != RunStatus::Running) {
+            if tree
+                .iter()
+                .find(|run| run.new.id == *until)
+                .is_none_or(|run| run.status != RunStatus::Running)
+            {
                 return Ok(());
             }
             _ = tokio::time::timeout(LOOK_AGAIN, changes.changed()).await;
@@ -60,7 +62,7 @@ impl Watcher {
         store: &Store,
         run: &RunRecord,
         observer: &dyn Observer,
-    ) -> Result<()> {
+    ) -> Result<(), StoreError> {
         let new = &run.new;
         let seen = self.runs.entry(new.id.clone()).or_insert_with(|| {
             observer.event(&new.id, new.started());

@@ -1,0 +1,11 @@
+//! Reading JSON that the host wrote itself.
+
+use serde::de::DeserializeOwned;
+
+/// Parses with no limit on nesting. What came from outside was within the parser's limit, but the
+/// host's own wrapping can take it past that, and a row that cannot be read would spoil every listing.
+pub fn read_own<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser)
+}

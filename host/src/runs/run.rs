@@ -1,0 +1,145 @@
+//! [`Run`]: one run of a tree while this process has it: who it is, what it may use, and the way
+//! that its changes reach the store and the observer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::bots::Equipment;
+use super::clock::Clock;
+use super::tree::Tree;
+use crate::config::{BotConfig, Config};
+use crate::domain::{Event, Initiator, RunId, Surface, Usage};
+use crate::sandbox::Role;
+use crate::store::{Changes, Placed, RunRecord, Store, StoreError};
+use crate::tools::Menu;
+
+pub(super) struct Run {
+    pub tree: Arc<Tree>,
+    pub record: RunRecord,
+    /// The Bots from the top run down to this one.
+    pub ancestry: Vec<String>,
+    /// Cancelled by Stop and by the time limit, this run's or an ancestor's.
+    pub cancel: CancellationToken,
+    pub clock: Clock,
+    pub surface: Mutex<Surface>,
+}
+
+impl Run {
+    pub fn new(tree: &Arc<Tree>, record: RunRecord, parent: Option<&Run>) -> Arc<Self> {
+        let cancel = parent.map(|parent| parent.cancel.child_token()).unwrap_or_default();
+        // A Stop can arrive before a replay has reached its run.
+        let earlier = tree.stops.lock().insert(record.new.id.clone(), cancel.clone());
+        if record.stop_requested || earlier.is_some_and(|earlier| earlier.is_cancelled()) {
+            cancel.cancel();
+        }
+        let mut ancestry = parent.map(|parent| parent.ancestry.clone()).unwrap_or_default();
+        ancestry.push(record.new.bot.clone());
+        Arc::new(Self {
+            tree: tree.clone(),
+            clock: Clock::new(record.elapsed),
+            surface: Mutex::new(record.new.surface.clone()),
+            record,
+            ancestry,
+            cancel,
+        })
+    }
+
+    pub fn id(&self) -> &RunId {
+        &self.record.new.id
+    }
+
+    pub fn role(&self) -> Role {
+        if self.record.new.parent.is_some() { Role::Subtask } else { Role::Top }
+    }
+
+    /// Which tools it is offered.
+    pub fn menu(&self) -> Menu {
+        match (self.record.new.initiator, self.role()) {
+            (Initiator::CheckIn, _) => Menu::CheckIn,
+            (_, Role::Top) if self.record.new.depth < self.config().max_delegate_depth => {
+                Menu::Full
+            }
+            _ => Menu::Leaf,
+        }
+    }
+
+    /// Whether `run_subagent` is offered and does not refuse.
+    pub fn may_delegate(&self) -> bool {
+        self.menu() == Menu::Full && self.record.new.initiator != Initiator::CheckInTask
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.tree.parts.config
+    }
+
+    pub fn bot(&self) -> &BotConfig {
+        &self.config().bots[&self.record.new.bot]
+    }
+
+    pub fn equipment(&self) -> &Equipment {
+        &self.tree.parts.equipment
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.tree.parts.store
+    }
+
+    /// Its time limit, and the key that sets it.
+    pub fn time_limit(&self) -> (Duration, &'static str) {
+        match self.role() {
+            Role::Top => (self.bot().limits.turn, "limits.turn"),
+            Role::Subtask => (self.bot().limits.subtask, "limits.subtask"),
+        }
+    }
+
+    pub fn emit(&self, event: Event<'_>) {
+        self.tree.observer.event(self.id(), event);
+    }
+
+    /// `messages`, wrapped for the store.
+    pub fn changes(&self, messages: Vec<Placed>) -> Changes {
+        let (run, thread, elapsed) =
+            (self.id().clone(), self.record.new.thread.clone(), self.clock.elapsed());
+        Changes {
+            run,
+            thread,
+            record: None,
+            messages,
+            usage: Usage::default(),
+            elapsed,
+            write: None,
+        }
+    }
+
+    /// Stores `changes` and announces them, without waiting for the disk.
+    pub fn save(&self, changes: Changes) -> Result<(), StoreError> {
+        let (messages, usage) = (changes.messages.clone(), changes.usage);
+        self.tree.pen.append(changes)?;
+        self.announce(&messages);
+        if usage != Usage::default() {
+            self.emit(Event::Used(usage));
+        }
+        Ok(())
+    }
+
+    pub fn announce(&self, messages: &[Placed]) {
+        for (position, entry) in messages {
+            self.emit(Event::Message { position: *position, entry });
+        }
+    }
+
+    /// Replaces the state that it shares with the client.
+    pub fn share_state(&self, state: serde_json::Value) -> Result<(), StoreError> {
+        let surface = Surface { state, ..self.surface.lock().clone() };
+        self.tree.pen.set_surface(self.id(), surface.clone())?;
+        // A remote agent in a subtask has a state too, but not the client's.
+        if self.role() == Role::Top {
+            self.emit(Event::State(&surface.state));
+        }
+        *self.surface.lock() = surface;
+        Ok(())
+    }
+}

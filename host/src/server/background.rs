@@ -1,0 +1,107 @@
+//! What a server does unasked: reload, resume, fire routines, and keep streams alive.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+
+use super::app::App;
+use super::follow::Follower;
+use crate::domain::ThreadId;
+use crate::runs::Schedule;
+
+const WATCH_FILES: Duration = Duration::from_millis(250);
+const SWEEP: Duration = Duration::from_secs(1);
+/// A terminal that was waiting for an answer should get to continue its own turn.
+const HEAD_START: Duration = Duration::from_millis(200);
+/// How long a thread that could not go on is left alone.
+const BACK_OFF: Duration = Duration::from_secs(30);
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// Loads the Bots, and starts the loops. They end when the server drains.
+pub(super) async fn start(app: &Arc<App>) {
+    app.load_bots().await;
+    let all = {
+        let app = app.clone();
+        async move {
+            tokio::join!(watch_files(&app), sweep(&app), fire_routines(&app), keep_alive(&app))
+        }
+    };
+    tokio::spawn(app.draining.clone().run_until_cancelled_owned(all));
+}
+
+async fn watch_files(app: &Arc<App>) {
+    loop {
+        sleep(WATCH_FILES).await;
+        app.refreshed().await;
+    }
+}
+
+/// Takes up turns that were answered elsewhere, whose requests timed out, or whose process died.
+async fn sweep(app: &Arc<App>) {
+    let (busy, mut changes) =
+        (Arc::new(Mutex::new(HashSet::<ThreadId>::new())), app.store().changes());
+    loop {
+        // A store that cannot be read shows in /healthz.
+        for thread in app.store().neglected_threads().await.unwrap_or_default() {
+            if busy.lock().insert(thread.clone()) {
+                let (app, busy) = (app.clone(), busy.clone());
+                tokio::spawn(async move {
+                    if let Ok(Some(run)) = app.store().last_run(&thread).await
+                        && !app
+                            .tasks
+                            .track_future(Follower::of(&app, &run.new).unwatched(None))
+                            .await
+                    {
+                        sleep(BACK_OFF).await;
+                    }
+                    busy.lock().remove(&thread);
+                });
+            }
+        }
+        _ = timeout(SWEEP, changes.changed()).await;
+        sleep(HEAD_START).await;
+    }
+}
+
+async fn fire_routines(app: &Arc<App>) {
+    let mut schedule = Schedule::default();
+    loop {
+        let host = app.hosts.host();
+        let due = schedule.take_due(&host, Timestamp::now()).await;
+        for name in due
+            .inspect_err(|why| (app.log)(&format!("Routines cannot start: {why}")))
+            .unwrap_or_default()
+        {
+            let (tasks, app, host) = (&app.tasks, app.clone(), host.clone());
+            tasks.spawn(async move {
+                match host.start_routine(&name).await {
+                    Ok((thread, claim)) => {
+                        _ = Follower::new(&app, &host.config().routines[&name].bot, &thread)
+                            .unwatched(Some(claim))
+                            .await
+                    }
+                    Err(why) => (app.log)(&format!("The routine `{name}` cannot start: {why}")),
+                }
+                if app.store().routine(&name).await.is_ok_and(|state| !state.is_on()) {
+                    (app.log)(&format!(
+                        "The routine `{name}` is switched off after 10 failures in a row."
+                    ));
+                }
+            });
+        }
+        drop(host);
+        // By the wall clock each second, since a long sleep would not notice a suspended machine.
+        sleep(Duration::from_millis(1001 - Timestamp::now().subsec_millisecond() as u64)).await;
+    }
+}
+
+async fn keep_alive(app: &App) {
+    loop {
+        sleep(KEEP_ALIVE).await;
+        app.hub.streams().iter().for_each(|stream| stream.keep_alive());
+    }
+}

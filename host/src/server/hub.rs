@@ -1,0 +1,138 @@
+//! The [`Hub`] has one [`Channel`] for each conversation that is being driven or watched. A channel
+//! passes its runs' events to its streams, and can tell a newcomer what is under way.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::metrics::Metrics;
+use super::stream::Stream;
+use crate::domain::{Event, Observer, RunId, ThreadId};
+
+#[derive(Default)]
+pub(super) struct Hub {
+    channels: Mutex<HashMap<ThreadId, Weak<Channel>>>,
+    pub metrics: Arc<Metrics>,
+}
+
+pub(super) struct Channel {
+    hub: Arc<Hub>,
+    root: ThreadId,
+    state: Mutex<State>,
+    /// Fires when a run has ended or been parked.
+    pub rested: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    runs: IndexMap<RunId, Underway>,
+    streams: Vec<Weak<Stream>>,
+}
+
+struct Underway {
+    thread: ThreadId,
+    bot: String,
+    parent: Option<RunId>,
+    task: String,
+    /// The reply that the model is writing: its position, reasoning and text so far.
+    reply: Option<(u32, String, String)>,
+}
+
+impl Hub {
+    /// The channel of the root session `root`.
+    pub fn channel(self: &Arc<Self>, root: &ThreadId) -> Arc<Channel> {
+        let mut channels = self.channels.lock();
+        channels.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (state, rested) = Default::default();
+            let channel =
+                Arc::new(Channel { hub: self.clone(), root: root.clone(), state, rested });
+            channels.insert(root.clone(), Arc::downgrade(&channel));
+            channel
+        })
+    }
+
+    /// Every open stream.
+    pub fn streams(&self) -> Vec<Arc<Stream>> {
+        let channels: Vec<_> = self.channels.lock().values().filter_map(Weak::upgrade).collect();
+        let of = |channel: &Arc<Channel>| {
+            channel.state.lock().streams.iter().filter_map(Weak::upgrade).collect::<Vec<_>>()
+        };
+        channels.iter().flat_map(of).collect()
+    }
+}
+
+impl Channel {
+    /// Sends `stream` every event from now on. With `catch_up` it first hears what is under way.
+    pub fn subscribe(&self, stream: &Arc<Stream>, catch_up: bool) {
+        let mut state = self.state.lock();
+        for (run, Underway { thread, bot, parent, task, reply }) in
+            state.runs.iter().filter(|_| catch_up)
+        {
+            stream.event(run, Event::Started { thread, bot, parent: parent.as_ref(), task });
+            if let Some((position, reasoning, text)) = reply {
+                let so_far = [
+                    Event::Thinking { position: *position },
+                    Event::Reasoning(reasoning),
+                    Event::Text(text),
+                ];
+                so_far.into_iter().for_each(|event| stream.event(run, event));
+            }
+        }
+        state.streams.retain(|stream| stream.strong_count() > 0);
+        state.streams.push(Arc::downgrade(stream));
+    }
+
+    /// Notes that this process no longer drives `turn`.
+    pub fn rest(&self, turn: &RunId) {
+        self.state.lock().runs.retain(|run, _| !run.is_within(turn));
+        self.rested.send_replace(());
+    }
+}
+
+impl Observer for Channel {
+    fn event(&self, run: &RunId, event: Event<'_>) {
+        self.hub.metrics.count(event);
+        let mut state = self.state.lock();
+        state.remember(run, event);
+        state.streams.iter().filter_map(Weak::upgrade).for_each(|stream| stream.event(run, event));
+        if let Event::Ended(_) = event {
+            self.rested.send_replace(());
+        }
+    }
+}
+
+impl State {
+    fn remember(&mut self, run: &RunId, event: Event) {
+        match (event, self.runs.get_mut(run).map(|run| &mut run.reply)) {
+            (Event::Started { thread, bot, parent, task }, _) => {
+                let (thread, bot, parent, task) =
+                    (thread.clone(), bot.into(), parent.cloned(), task.into());
+                self.runs.insert(run.clone(), Underway { thread, bot, parent, task, reply: None });
+            }
+            (Event::Ended(_), _) => _ = self.runs.shift_remove(run),
+            (Event::Thinking { position }, Some(reply)) => {
+                *reply = Some((position, String::new(), String::new()))
+            }
+            (Event::Reasoning(more), Some(Some((_, reasoning, _)))) => *reasoning += more,
+            (Event::Text(more), Some(Some((_, _, text)))) => *text += more,
+            (Event::Retry { .. }, Some(Some((_, reasoning, text)))) => {
+                (*reasoning, *text) = Default::default()
+            }
+            (Event::Message { .. }, Some(reply)) => *reply = None,
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        let mut channels = self.hub.channels.lock();
+        // Another channel may have taken its place already.
+        if channels.get(&self.root).is_some_and(|known| known.strong_count() == 0) {
+            channels.remove(&self.root);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `/api/state` and Stop.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::paging::PageQuery;
+use super::{Refusals, Reply, Shared};
+use crate::domain::{RunId, ThreadId};
+use crate::runs;
+use crate::server::app::App;
+use crate::server::error::{ApiError, Params};
+use crate::store::{Approval, Page, Paging, RunRecord, RunSummary};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Scope {
+    /// Only the runs of this conversation.
+    #[param(value_type = Option<String>)]
+    thread: Option<ThreadId>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overview {
+    /// Newest first.
+    runs: Vec<RunSummary>,
+    /// Always empty: a Bot's only children are subtasks, which are among the runs.
+    jobs: Vec<Value>,
+    /// The first page of `/api/approvals`.
+    approvals: Vec<Approval>,
+    /// The cursor of the next page of runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+    /// The cursor of the next page of `/api/approvals`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_approvals: Option<String>,
+}
+
+/// Lists runs of every depth, and the pending requests.
+#[utoipa::path(get, path = "/api/state", params(PageQuery, Scope), responses((status = 200, body = Overview), Refusals))]
+pub(super) async fn state(
+    State(app): Shared,
+    Params(page): Params<PageQuery>,
+    Params(scope): Params<Scope>,
+) -> Reply<Overview> {
+    let (store, paging) = (app.store(), page.checked()?);
+    let first = Paging { cursor: None, ..paging.clone() };
+    let (Page { items: runs, next }, pending) =
+        tokio::try_join!(store.runs_page(scope.thread, paging), store.pending_page(first))?;
+    let runs = runs.into_iter().map(Into::into).collect();
+    Ok(Json(Overview {
+        runs,
+        jobs: Vec::new(),
+        approvals: pending.items,
+        next,
+        next_approvals: pending.next,
+    }))
+}
+
+/// Stops a run and everything below it, and answers once they have ended.
+#[utoipa::path(post, path = "/api/runs/{id}/stop",
+    params(("id" = String, Path, description = "A run's id, a subagent's, or the `runId` of an open stream.")),
+    responses((status = 200, body = RunSummary), Refusals),
+)]
+pub(super) async fn stop_run(State(app): Shared, Path(id): Path<RunId>) -> Reply<RunSummary> {
+    let streamed = || app.hub.streams().into_iter().find(|stream| stream.run_id == id.as_str());
+    let run = match app.store().run(&id).await? {
+        None if let Some(stream) = streamed() => app.store().last_run(&stream.thread).await?,
+        run => run,
+    };
+    let run = run.ok_or_else(|| ApiError::missing("run", &id))?;
+    stop(&app, &run).await?;
+    Ok(Json(app.store().run(&run.new.id).await?.unwrap_or(run).into()))
+}
+
+pub(super) async fn stop(app: &App, run: &RunRecord) -> Result<(), ApiError> {
+    if run.ending.is_some() || runs::stop(app.store(), &run.new.id).await? {
+        return Ok(());
+    }
+    let why = "the process that has the run does not react; the run can start no more writes";
+    Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why))
+}

@@ -1,0 +1,171 @@
+//! [`Stream`]: one client's AG-UI events, from a run's task to the socket.
+//!
+//! A run never waits for a client. Events are written to a buffer, which the connection takes whole
+//! whenever it can, and a client that falls too far behind loses its stream and nothing else.
+
+mod closing;
+mod translator;
+mod wire;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::metrics::Metrics;
+use crate::agui;
+use crate::domain::{Event, Observer, RunId, ThreadId};
+pub(super) use closing::Rest;
+pub(super) use translator::Identity;
+use translator::Translator;
+
+/// How far one client may fall behind.
+const MAX_BACKLOG: usize = 8 << 20;
+/// Once all clients together are this far behind, each may only be `SMALL_BACKLOG`.
+const MAX_TOTAL_BACKLOG: i64 = 256 << 20;
+const SMALL_BACKLOG: usize = 64 << 10;
+/// The connection keeps what it has been given, so it is given little at a time.
+const MAX_CHUNK: usize = 128 << 10;
+
+pub(super) struct Stream {
+    state: Mutex<State>,
+    metrics: Arc<Metrics>,
+    pub thread: ThreadId,
+    /// The `runId` that its client chose.
+    pub run_id: String,
+    /// Cancelled when the client has gone.
+    pub closed: CancellationToken,
+}
+
+struct State {
+    translator: Translator,
+    reader: Option<Waker>,
+    /// The backlog as the gauge has it.
+    counted: usize,
+    /// What snapshots have added to the backlog, which is no fault of the client's.
+    excused: usize,
+    /// The terminal event is written.
+    finished: bool,
+}
+
+impl Stream {
+    /// A stream that gathers events, and sends none until it is opened.
+    pub fn new(identity: Identity, metrics: Arc<Metrics>) -> Arc<Self> {
+        metrics.streams.inc();
+        let (thread, run_id) = (identity.thread.clone(), identity.run_id.clone());
+        let state = State {
+            translator: Translator::new(identity),
+            reader: None,
+            counted: 0,
+            excused: 0,
+            finished: false,
+        };
+        Arc::new(Self {
+            state: Mutex::new(state),
+            metrics,
+            thread,
+            run_id,
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// Puts `RUN_STARTED` and any `snapshot` before the events gathered so far, and gives the response.
+    pub fn open(self: &Arc<Self>, snapshot: Option<Vec<agui::Message>>) -> Response {
+        let mut state = self.state.lock();
+        state.translator.open(snapshot);
+        state.excused = state.translator.wire.len();
+        self.settle(&mut state);
+
+        let (stream, gone) = (self.clone(), self.closed.clone().drop_guard());
+        let chunks = futures_util::stream::poll_fn(move |context| {
+            let _held_until_the_body_is_dropped = &gone;
+            stream.next_chunk(context.waker()).map(|chunk| chunk.map(Ok::<_, Infallible>))
+        });
+        let headers = [
+            (CONTENT_TYPE, "text/event-stream"),
+            (CACHE_CONTROL, "no-store"),
+            (HeaderName::from_static("x-accel-buffering"), "no"),
+        ];
+        (headers, Body::from_stream(chunks)).into_response()
+    }
+
+    /// Whether the client has been told something that only a snapshot can put right.
+    pub fn needs_snapshot(&self) -> bool {
+        self.state.lock().translator.is_astray
+    }
+
+    /// Writes the terminal event, unless there is one already.
+    pub fn finish(&self, rest: &Rest, snapshot: Option<Vec<agui::Message>>) {
+        let mut state = self.state.lock();
+        if !std::mem::replace(&mut state.finished, true) {
+            state.translator.close(rest, snapshot);
+            self.settle(&mut state);
+        }
+    }
+
+    /// Writes a comment, so that proxies do not take a quiet stream for a dead one.
+    pub fn keep_alive(&self) {
+        let mut state = self.state.lock();
+        if !state.finished && state.counted == 0 {
+            state.translator.wire.comment();
+            self.settle(&mut state);
+        }
+    }
+
+    fn next_chunk(&self, waker: &Waker) -> Poll<Option<Bytes>> {
+        let mut state = self.state.lock();
+        let chunk = state.translator.wire.take(MAX_CHUNK);
+        if chunk.is_empty() && !state.finished {
+            state.reader = Some(waker.clone());
+            return Poll::Pending;
+        }
+        state.excused = state.excused.saturating_sub(chunk.len());
+        self.settle(&mut state);
+        Poll::Ready(Some(chunk).filter(|chunk| !chunk.is_empty()))
+    }
+
+    /// Brings the gauge up to date, and wakes the connection if there is something for it.
+    fn settle(&self, state: &mut State) {
+        let backlog = state.translator.wire.len();
+        if backlog != state.counted {
+            self.metrics
+                .backlog
+                .inc_by(backlog as i64 - std::mem::replace(&mut state.counted, backlog) as i64);
+            state.reader.take().into_iter().for_each(Waker::wake);
+        }
+    }
+}
+
+impl Observer for Stream {
+    fn event(&self, run: &RunId, event: Event<'_>) {
+        let mut state = self.state.lock();
+        if state.finished {
+            return;
+        }
+        let room = if self.metrics.backlog.get() > MAX_TOTAL_BACKLOG {
+            SMALL_BACKLOG
+        } else {
+            MAX_BACKLOG
+        };
+        if state.counted > room + state.excused {
+            state.finished = true;
+            state.translator.cut_off();
+        } else {
+            state.translator.translate(run, event);
+        }
+        self.settle(&mut state);
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.metrics.streams.dec();
+        self.metrics.backlog.dec_by(self.state.get_mut().counted as i64);
+    }
+}
