@@ -2,6 +2,8 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
+  { ignores: [".venv"] },
+  { files: ["**/*.js", "**/*.mjs", "bench/bothy"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },

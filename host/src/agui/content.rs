@@ -13,6 +13,7 @@ pub enum Content {
     Text(String),
     Parts(Vec<ContentPart>),
     /// An activity's object, or something malformed.
+    #[schema(value_type = Object)]
     Other(Value),
 }
 
@@ -108,7 +109,9 @@ impl ContentPart {
                 return Err(format!("a `{kind}` part lacks its `text` or `source`"));
             }
             _ => {
-                return Ok(Part::text(format!("[a part of type {kind:.40}, which cannot be read]")));
+                return Ok(Part::text(format!(
+                    "[a part of type {kind:.40}, which cannot be read]"
+                )));
             }
         };
         let (media_type, base64) = match (

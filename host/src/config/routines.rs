@@ -26,7 +26,9 @@ pub struct Routine {
 impl Routine {
     /// The first time after `time` at which it is due.
     pub fn due_after(&self, time: Timestamp) -> Option<Timestamp> {
-        let time = Timestamp::from_second(time.as_second()).ok()?.to_zoned_datetime(self.time_zone.clone());
+        let time = Timestamp::from_second(time.as_second())
+            .ok()?
+            .to_zoned_datetime(self.time_zone.clone());
         self.cron.find_next_occurrence(&time, false).ok().map(|due| due.timestamp())
     }
 }

@@ -150,7 +150,7 @@ async fn end(
         }
     }
     run.tree.pen.end(run.changes(last.clone()), ending.clone(), log, thread.is_tidy())?;
-    if run.role() == Role::Top {
+    if run.role() != Role::Subtask {
         run.tree.pen.flush().await?;
     }
     run.announce(&last);

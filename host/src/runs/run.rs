@@ -52,16 +52,18 @@ impl Run {
     }
 
     pub fn role(&self) -> Role {
-        if self.record.new.parent.is_some() { Role::Subtask } else { Role::Top }
+        match (&self.record.new.parent, self.record.new.initiator) {
+            (Some(_), _) => Role::Subtask,
+            (None, Initiator::CheckIn) => Role::CheckIn,
+            (None, _) => Role::Top,
+        }
     }
 
     /// Which tools it is offered.
     pub fn menu(&self) -> Menu {
-        match (self.record.new.initiator, self.role()) {
-            (Initiator::CheckIn, _) => Menu::CheckIn,
-            (_, Role::Top) if self.record.new.depth < self.config().max_delegate_depth => {
-                Menu::Full
-            }
+        match self.role() {
+            Role::CheckIn => Menu::CheckIn,
+            Role::Top if self.record.new.depth < self.config().max_delegate_depth => Menu::Full,
             _ => Menu::Leaf,
         }
     }
@@ -90,7 +92,7 @@ impl Run {
     /// Its time limit, and the key that sets it.
     pub fn time_limit(&self) -> (Duration, &'static str) {
         match self.role() {
-            Role::Top => (self.bot().limits.turn, "limits.turn"),
+            Role::Top | Role::CheckIn => (self.bot().limits.turn, "limits.turn"),
             Role::Subtask => (self.bot().limits.subtask, "limits.subtask"),
         }
     }
@@ -136,7 +138,7 @@ impl Run {
         let surface = Surface { state, ..self.surface.lock().clone() };
         self.tree.pen.set_surface(self.id(), surface.clone())?;
         // A remote agent in a subtask has a state too, but not the client's.
-        if self.role() == Role::Top {
+        if self.role() != Role::Subtask {
             self.emit(Event::State(&surface.state));
         }
         *self.surface.lock() = surface;

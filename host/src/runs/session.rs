@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicU32;
 use serde::Serialize;
 
 use super::batch::HeldBatch;
-use super::modelling::Modelling;
 use super::error::Halt;
 use super::journal::Journal;
+use super::modelling::Modelling;
 use super::run::Run;
 use super::thread::Thread;
 use crate::domain::{Author, Blob, Entry, Message, ToolSpec};

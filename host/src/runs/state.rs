@@ -3,7 +3,7 @@
 use super::error::Halt;
 use super::session::Session;
 use crate::domain::Blob;
-use crate::sandbox::{Scope, StateEntry, StateError};
+use crate::sandbox::{Role, Scope, StateEntry, StateError};
 use crate::store::{StateRefusal, StateWrite};
 
 impl Session {
@@ -30,6 +30,9 @@ impl Session {
         value: Option<Blob>,
         expected: Option<u64>,
     ) -> Result<Result<(), StateError>, Halt> {
+        if self.run.role() == Role::CheckIn {
+            return self.commit(&(), Vec::new()).map(|()| Err(StateError::ReadOnly));
+        }
         if !self.journal.is_replaying() {
             let value = value.as_ref().map(Blob::bytes);
             let write = StateWrite { scope: self.scope_name(scope), key, value, expected };

@@ -14,6 +14,8 @@ use crate::domain::{Answer, Digest, Part};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Top,
+    /// `delegation` answers `denied`.
+    CheckIn,
     /// `components` and `delegation` answer `denied`.
     Subtask,
 }
@@ -33,8 +35,8 @@ pub struct Start {
 pub struct BotComponent {
     pub digest: Digest,
     pub bytes: Arc<[u8]>,
-    top: BotPre<Guest>,
-    subtask: BotPre<Guest>,
+    /// By role.
+    linked: [BotPre<Guest>; 3],
 }
 
 impl Sandboxes {
@@ -46,7 +48,8 @@ impl Sandboxes {
             BotPre::new(link(self.linkers.bot(&self.engine, role), &component, "Bot")?)
                 .map_err(|error| LoadError(format!("it is not a Bot: {error:#}")))
         };
-        Ok(BotComponent { top: linked(Role::Top)?, subtask: linked(Role::Subtask)?, digest, bytes })
+        let linked = [linked(Role::Top)?, linked(Role::CheckIn)?, linked(Role::Subtask)?];
+        Ok(BotComponent { linked, digest, bytes })
     }
 
     /// Asks a Bot for its manifest, in a sandbox of its own.
@@ -56,7 +59,7 @@ impl Sandboxes {
         limits: Limits,
     ) -> Result<Manifest, LoadError> {
         let store = Guest::store(&self.engine, limits.memory, rand::random(), Http::default());
-        let pre = bot.subtask.clone();
+        let pre = bot.linked[Role::Subtask as usize].clone();
         let guest =
             Running::new(self.brief_slot().await, store, limits.cpu, async move |mut store| {
                 pre.instantiate_async(&mut store).await?.call_describe(&mut store).await
@@ -72,7 +75,7 @@ impl Sandboxes {
         start: Start,
     ) -> Running<Result<Answer, String>> {
         let Start { role, limits, seed, input, wanted, instructions, settings } = start;
-        let pre = if role == Role::Top { &bot.top } else { &bot.subtask }.clone();
+        let pre = bot.linked[role as usize].clone();
         let turn = bot::Turn { input: convert::all(input), wanted, instructions, settings };
         let store = Guest::store(&self.engine, limits.memory, seed, Http::default());
         Running::new(slot, store, limits.cpu, async move |mut store| {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Crm, batch, keyed, puppet, rule};
-use crate::support::model::{Model, calls};
+use crate::support::model::{Model, calls, text};
 use crate::support::project::{Project, assert_has, crm_table};
 use crate::support::relay::{self, Relay};
 
@@ -80,7 +80,7 @@ fn a_write_that_times_out_has_an_unknown_outcome_and_the_identical_call_then_ask
     let project = crm.puppet(&rule("crm_*", "", "allow"));
     project.edit("[bots.helper]", "tool_timeout = '2s'\n[bots.helper]");
     let first = json!(["call", [["crm_pay", {"key": "slow", "amount": 1}], ["crm_lookup", {"key": "slow"}]]]);
-    let reordered = json!(["call", [["crm_pay", {"amount": 1, "key": "slow"}]]]);
+    let reordered = json!(["call", [["crm_pay", {"amount": 1.0, "key": "slow"}]]]);
     project
         .run(json!([first, batch(&["pay other"]), ["delegate", [[reordered]]], reordered]))
         .waits();
@@ -189,4 +189,47 @@ fn a_workspace_of_dot_does_not_reach_bothys_own_files() {
         results[0].as_array().unwrap().iter().map(|each| each[0].clone()).collect();
     assert_eq!(statuses, ["ok", "error", "error", "error"]);
     assert_eq!(results[1][0][1].as_str().unwrap().trim(), "plain.txt\t5");
+}
+
+#[test]
+fn a_top_run_at_its_step_limit_is_refused_once_and_may_still_answer() {
+    let model = Model::start(|asked| match asked.results().pop() {
+        Some(last) if last.starts_with("Not run") => text(last),
+        _ => calls([keyed("crm_peek", "a")]),
+    });
+    let answer = Crm::start().assistant(&model, "limits = { steps = 2 }").run("go").answer();
+    assert_has(answer, "the limit of 2 steps is reached");
+}
+
+#[test]
+fn arguments_that_could_not_be_shown_and_sent_as_written_are_refused() {
+    let crm = Crm::start();
+    let project = crm.puppet("");
+    let deep = format!(r#"{{"x": {}{}}}"#, "[".repeat(100), "]".repeat(100));
+    let calls =
+        [deep.as_str(), r#"{"id": 123456789012345678901234}"#].map(|args| json!(["crm_pay", args]));
+    let results = project.run(json!([["call", calls]])).json();
+    assert_has(&results[0][0][1], "more than 64 levels");
+    assert_has(&results[0][1][1], "would be rounded");
+}
+
+#[test]
+fn an_answer_that_is_nested_to_the_parsers_limit_spoils_no_listing() {
+    let nested = format!("{}{}", "[".repeat(126), "]".repeat(126));
+    let project = puppet("");
+    project.run(json!([["echo", nested]])).answer();
+    assert_eq!(project.statuses(), ["done"]);
+}
+
+#[test]
+fn the_results_of_the_models_calls_stay_out_of_the_assistants_memory() {
+    let model = Model::start(|asked| match asked.results().len() {
+        0 => calls([(); 60].map(|()| ("computer_read", json!({"path": "page.txt"})))),
+        read => text(read.to_string()),
+    });
+    let bot =
+        "model = 'main'\ntools = ['computer_*']\nworkspace = '.'\nlimits = { memory = '3 MiB' }";
+    let project = Project::new(format!("{}[bots.helper]\n{bot}", model.table()));
+    project.write("page.txt", "word\n".repeat(16_000));
+    assert_eq!(project.run("go").answer(), "60");
 }

@@ -91,3 +91,13 @@ fn a_message_that_is_too_long_by_itself_is_refused_and_the_thread_goes_on() {
         .exits(1, &["maximum context length", "nothing left to compact"]);
     assert_eq!(project.run("fact2").answer(), "fact1 fact2");
 }
+
+#[test]
+fn a_huge_message_costs_a_bounded_number_of_summaries_and_an_attached_text_is_in_them() {
+    let model = cramped(4000, |asked| text(facts(asked)));
+    let project = assistant(&model, "");
+    project.write("big.txt", format!("fact1 {}fact2", "word ".repeat(400_000)));
+    project.bothy(&["run", "helper", "read", "--thread", "t", "--attach", "big.txt"]).exits(1, &[]);
+    assert_eq!(project.run("fact3").answer(), "fact1 fact2 fact3");
+    assert!(model.requests().len() < 40, "{}", model.requests().len());
+}

@@ -102,3 +102,18 @@ fn the_model_does_not_see_the_bots_own_calls() {
     assert_eq!(model.requests()[0].all("assistant"), ["I looked"]);
     assert_eq!(model.requests()[0].all("tool"), [""; 0]);
 }
+
+#[test]
+fn a_model_that_refuses_an_image_is_told_of_it_instead_and_the_thread_goes_on() {
+    let model = Model::start(|asked| match asked.0.to_string().contains("image_url") {
+        true => Says::Refuses(400, json!({"error": {"message": "text only"}})),
+        false => text(asked.all("user").join(" + ")),
+    });
+    let project = Project::new(format!("{}[bots.helper]\nmodel = 'main'", model.table()));
+    project.write("chart.png", PNG);
+    let output =
+        project.bothy(&["run", "helper", "look", "--thread", "t", "--attach", "chart.png"]);
+    output.exits(0, &["without images and PDFs", "text only"]);
+    assert_has(output.answer(), "[image, image/png, 16 bytes] was left out");
+    assert!(project.run("and now?").answer().ends_with(" + and now?"));
+}

@@ -148,3 +148,18 @@ fn the_turns_timeout_breaks_the_wait() {
     output.exits(1, &["time limit of 3s (`limits.turn`)"]);
     race.assert_broken(&output, ["failed", "stopped"]);
 }
+
+#[test]
+fn a_hand_back_names_the_writes_that_never_ran_and_shortens_those_that_did() {
+    let crm = Crm::start();
+    let project = crm.puppet(&rule("crm_note", "", "allow"));
+    let child = json!([
+        batch(&[&format!("note {}", "x".repeat(60_000))]),
+        batch(&["pay a", "peek b", "note c"])
+    ]);
+    let report = &project.run(json!([["delegate", [child]]])).json()[0][0][1];
+    assert_eq!(report["handedBack"].as_array().unwrap().len(), 2);
+    assert_eq!(report["handedBack"][1]["args"], json!({"key": "c"}));
+    assert_has(&report["handedBack"][1]["reason"], "not run");
+    assert_has(&report["done"][0]["args"]["key"], "x [cut: 60000 bytes]");
+}

@@ -221,3 +221,15 @@ fn a_newer_or_damaged_store_is_refused_untouched() {
     project.write(".bothy/bothy.db", "something else entirely, and long enough to have a header");
     project.bothy(&["runs"]).exits(1, &["the store in", "not a database"]);
 }
+
+#[test]
+fn the_parent_of_a_crashed_and_stopped_subtask_is_told_of_its_writes() {
+    let crm = Crm::start();
+    let project = crm.puppet(&rule("crm_*", "", "allow"));
+    crash_turn(&crm, &project, json!([["delegate", [[batch(&["note a", "slow b"])]]]]));
+    project.bothy(&["stop", "t"]).answer();
+    let error =
+        "it was stopped\nWrites it completed: crm_note\nWrites with outcome unknown: crm_slow";
+    let report = json!({"error": error, "threadId": "t.2", "steps": 2});
+    assert_eq!(project.list(&["show", "t"])[2]["parts"][0]["text"], report.to_string());
+}

@@ -14,7 +14,7 @@ const ASSISTANT: &str = "[bots.helper]\nmodel = 'main'\n";
 #[test]
 fn a_bad_file_shows_the_line_and_the_likely_fix() {
     let project = puppet("tols = ['computer_*']");
-    for args in [&["run", "helper", "hi"][..], &["check"], &["runs"]] {
+    for args in [&["run", "helper", "hi"][..], &["check"], &["serve"]] {
         project.bothy(args).exits(2, &["bothy.toml:3", "tols", "`tools`"]);
     }
 }
@@ -179,5 +179,18 @@ fn a_rule_for_a_tool_that_its_server_does_not_have_is_a_load_error() {
     let project = crm.puppet(&(rule("crm_*", "", "allow") + &rule("crm_pya", "", "deny")));
     for args in [&["run", "helper", "[]"][..], &["check"]] {
         project.bothy(args).exits(2, &["bothy.toml:7", "`crm_pya`", "did you mean `crm_pay`?"]);
+    }
+}
+
+#[test]
+fn a_mistake_in_the_file_does_not_keep_anyone_from_stopping_a_run() {
+    for (from, to) in [("puppet.wasm", "gone.wasm"), ("[bots.helper]", "[bots.helper")] {
+        let crm = Crm::start();
+        let project = crm.puppet("");
+        let running = project.start(json!([super::batch(&["lookup slow"])]));
+        crm.hold.arrived.wait_for(1);
+        project.edit(from, to);
+        project.bothy(&["stop", "t"]).exits(0, &["bothy check"]);
+        running.wait().exits(1, &["Stopped."]);
     }
 }

@@ -1,6 +1,6 @@
 //! What a person at a terminal sees and can do.
 
-use super::{Crm, keyed};
+use super::{Crm, keyed, rule};
 use crate::support::model::{Model, calls, subtask, text};
 use crate::support::project::assert_has;
 use crate::support::terminal::Terminal;
@@ -36,7 +36,10 @@ fn subtasks_and_their_steps_show_live_and_the_tree_is_gone_afterwards() {
     let (code, screen) = terminal.finish();
     assert_eq!(code, 0);
     assert_has(&screen, "✓ Subtask: Look at Acme · 2 steps\n  └ answered: Acme is fine");
-    assert!(screen.ends_with("is fine\nBoth are fine.") && !screen.contains("├─"), "{screen}");
+    assert!(
+        screen.ends_with("is fine\nhelper says:\nBoth are fine.") && !screen.contains("├─"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -150,5 +153,17 @@ fn a_models_escapes_do_not_reach_the_screen() {
     let model = Model::start(|_| text("\x1b[2J\x1b[Hgone\rover"));
     let crm = Crm::start();
     let (_, screen) = Terminal::start(&crm.assistant(&model, ""), RUN).finish();
-    assert_eq!(screen, "Thread t\n\\u001b[2J\\u001b[Hgone\\u000dover");
+    assert_eq!(screen, "Thread t\nhelper says:\n\\u001b[2J\\u001b[Hgone\\u000dover");
+}
+
+#[test]
+fn a_rule_written_while_the_prompt_waits_holds_for_that_action() {
+    let (crm, model) = (Crm::start(), paying());
+    let project = crm.assistant(&model, "");
+    let mut terminal = Terminal::start(&project, RUN);
+    terminal.wait_for(&["Nothing above this line is part of the request", "Allow crm_pay?"]);
+    project.add(&rule("crm_pay", "", "deny"));
+    terminal.press("y\r");
+    assert_has(terminal.finish().1, "Denied by the rule");
+    assert_eq!(crm.calls(), [""; 0]);
 }

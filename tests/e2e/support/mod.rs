@@ -1,10 +1,12 @@
 //! What the tests share.
 
+pub mod client;
 pub mod http;
 pub mod latch;
 pub mod model;
 pub mod project;
 pub mod relay;
+pub mod served;
 pub mod terminal;
 
 /// Property tests draw the same cases on every run.

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::http::Server;
+use super::latch::Hold;
 
 /// One request.
 #[derive(Clone)]
@@ -16,6 +17,13 @@ pub enum Says {
     /// Text that the output limit cut off.
     Cut(String),
     Refuses(u16, Value),
+    /// These deltas. Without `finish`, the stream breaks off after them.
+    Deltas {
+        deltas: Vec<Value>,
+        finish: bool,
+    },
+    /// The first text, and the second once the hold is released.
+    Slowly(&'static str, Hold, &'static str),
 }
 
 pub fn text(text: impl Into<String>) -> Says {
@@ -35,6 +43,14 @@ fn content(message: &Value) -> String {
         Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         other => other.as_str().unwrap_or_default().into(),
     }
+}
+
+fn chunk(delta: Value, finish: Option<&str>) -> String {
+    let usage =
+        finish.map(|_| json!({"prompt_tokens": 11, "completion_tokens": 3, "total_tokens": 14}));
+    let choices = json!([{"index": 0, "delta": delta, "finish_reason": finish}]);
+    let chunk = json!({"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "scripted", "choices": choices, "usage": usage});
+    format!("data: {chunk}\n\n")
 }
 
 impl Asked {
@@ -88,7 +104,23 @@ impl Model {
             if !asked.is_well_formed() {
                 return reply.json(400, &json!({"error": {"message": "a call lacks its result"}}));
             }
-            let (delta, finish) = match script(&asked) {
+            let says = script(&asked);
+            if !matches!(says, Says::Refuses(..)) {
+                reply.sse("");
+            }
+            let (delta, finish) = match says {
+                Says::Deltas { deltas, finish } => {
+                    deltas.into_iter().for_each(|delta| _ = reply.write(chunk(delta, None)));
+                    if !finish {
+                        return;
+                    }
+                    (json!({}), "stop")
+                }
+                Says::Slowly(first, hold, rest) => {
+                    reply.write(chunk(json!({"content": first}), None));
+                    hold.enter();
+                    (json!({"content": rest}), "stop")
+                }
                 Says::Refuses(status, body) => return reply.json(status, &body),
                 Says::Text(text) => (json!({"content": text}), "stop"),
                 Says::Cut(text) => (json!({"content": text}), "length"),
@@ -96,7 +128,7 @@ impl Model {
                     let call = |(index, (name, args)): (usize, (String, Value))| {
                         let arguments = args.as_str().map_or_else(|| args.to_string(), Into::into);
                         let id = format!("call_{}_{index}", asked.messages().len());
-                        json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}})
+                        json!({"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
                     };
                     (
                         json!({"tool_calls": calls.into_iter().enumerate().map(call).collect::<Value>()}),
@@ -104,10 +136,7 @@ impl Model {
                     )
                 }
             };
-            let usage = json!({"prompt_tokens": 11, "completion_tokens": 3});
-            let chunk =
-                json!({"choices": [{"delta": delta, "finish_reason": finish}], "usage": usage});
-            reply.sse(format!("data: {chunk}\n\ndata: [DONE]\n\n"));
+            reply.write(chunk(delta, Some(finish)) + "data: [DONE]\n\n");
         }))
     }
 

@@ -159,6 +159,7 @@ impl Project {
 pub struct Running {
     child: Child,
     stdout: Option<JoinHandle<String>>,
+    first_line: mpsc::Receiver<String>,
     lines: mpsc::Receiver<String>,
     stderr: String,
 }
@@ -168,16 +169,18 @@ impl Running {
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let (mut out, err) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+        let (out, err) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         let (send, lines) = mpsc::channel();
         thread::spawn(move || {
             BufReader::new(err).lines().try_for_each(|line| send.send(line.unwrap()))
         });
+        let (first, first_line) = mpsc::channel();
         let stdout = thread::spawn(move || {
-            let mut text = String::new();
+            let (mut out, mut text) = (BufReader::new(out), String::new());
+            out.read_line(&mut text).map(|_| first.send(text.clone()).ok()).unwrap();
             out.read_to_string(&mut text).map(|_| text).unwrap()
         });
-        Self { child, stdout: Some(stdout), lines, stderr: String::new() }
+        Self { child, stdout: Some(stdout), first_line, lines, stderr: String::new() }
     }
 
     /// Returns false at the end of standard error.
@@ -196,6 +199,11 @@ impl Running {
         while !self.stderr.contains(text) {
             assert!(self.read_line(), "it ended without `{text}`:\n{}", self.stderr);
         }
+    }
+
+    /// Waits for the first line of standard output. It is empty if there is none.
+    pub fn first_line(&self) -> String {
+        self.first_line.recv_timeout(PATIENCE).unwrap()
     }
 
     pub fn signal(&self, signal: Signal) {

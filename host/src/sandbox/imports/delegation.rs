@@ -21,6 +21,6 @@ impl Host for Guest {
 
 impl Host for Denied {
     async fn run_subagents(&mut self, _: Vec<Subtask>) -> Result<Result<Progress, Refusal>> {
-        Ok(Err(Refusal::Denied("a subtask cannot start children".into())))
+        Ok(Err(Refusal::Denied("a subtask or a check-in cannot start children".into())))
     }
 }

@@ -29,15 +29,15 @@ impl HasData for Denied {
 /// One linker for each kind of guest, made on first use.
 #[derive(Default)]
 pub(super) struct Linkers {
-    top: OnceLock<Linker<Guest>>,
-    subtask: OnceLock<Linker<Guest>>,
+    /// By role.
+    bots: [OnceLock<Linker<Guest>>; 3],
     tool: OnceLock<Linker<Guest>>,
 }
 
 impl Linkers {
     pub fn bot(&self, engine: &Engine, role: Role) -> &Linker<Guest> {
-        let cell = if role == Role::Top { &self.top } else { &self.subtask };
-        cell.get_or_init(|| linker(engine, |linker| add_bot_imports(linker, role)))
+        self.bots[role as usize]
+            .get_or_init(|| linker(engine, |linker| add_bot_imports(linker, role)))
     }
 
     pub fn tool(&self, engine: &Engine) -> &Linker<Guest> {
@@ -63,12 +63,14 @@ fn add_bot_imports(linker: &mut Linker<Guest>, role: Role) -> Result<()> {
     wit::tools::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
     wit::state::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
     match role {
-        Role::Top => {
-            wit::components::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
-            wit::delegation::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
+        Role::Top | Role::CheckIn => {
+            wit::components::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?
         }
-        Role::Subtask => {
-            wit::components::add_to_linker::<_, Denied>(linker, |_| Denied)?;
+        Role::Subtask => wit::components::add_to_linker::<_, Denied>(linker, |_| Denied)?,
+    }
+    match role {
+        Role::Top => wit::delegation::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest),
+        Role::CheckIn | Role::Subtask => {
             wit::delegation::add_to_linker::<_, Denied>(linker, |_| Denied)
         }
     }

@@ -14,8 +14,8 @@ use bothy_sdk::raw::{self, approvals, components, delegation};
 use bothy_sdk::state::{self, Scope};
 use bothy_sdk::subtasks::Subtask;
 use bothy_sdk::{
-    Agent, Answer, Outcome, Part, Result, Tool, ToolCall, Turn, Value, bail, conversation, json,
-    tools,
+    Agent, Answer, Outcome, Part, Result, Tool, ToolCall, Turn, Value, application, bail,
+    conversation, json, tools,
 };
 
 fn run(turn: Turn) -> Result<Answer> {
@@ -33,6 +33,7 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
     let (argument, text) = (&step[1], step[1].as_str().unwrap_or_default());
     Ok(match step[0].as_str().unwrap_or_default() {
         "call" => outcomes(tools::batch(&calls(argument))),
+        "relay" => matches!(raw::tools::relay(&calls(argument)), Progress::Done(_)).into(),
         "call-unasked" => match raw::tools::call(&calls(argument)) {
             Progress::Done(done) => outcomes(done),
             Progress::Held(held) => held.actions().into_iter().map(|action| action.tool).collect(),
@@ -77,6 +78,13 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
         "store" => {
             let value = "x".repeat(step[2].as_u64().unwrap_or_default() as usize);
             format!("{:?}", state::set(Scope::Bot, text, &value)).into()
+        }
+        "echo" => text.parse()?,
+        "application" => {
+            let shown = |error: bothy_sdk::Error| json!(error.to_string());
+            let before = application::state::<Value>().map_or_else(shown, |state| json!(state));
+            _ = application::set_state(argument);
+            json!([before, application::context().ok()])
         }
         "settings" => turn.settings()?,
         "chance" => {
