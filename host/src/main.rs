@@ -1,5 +1,8 @@
 //! The `bothy` command.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     bothy::cli::main()
 }

@@ -16,6 +16,10 @@ use serde_json::json;
 use support::model::{Model, calls, subtask, text};
 use support::project::{BOTHY, CACHE, Project};
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let cost = runtime.block_on(sandbox()).as_secs_f64() * 1e6;

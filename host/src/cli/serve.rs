@@ -1,10 +1,11 @@
 //! `bothy serve`.
 
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::Serve;
@@ -12,13 +13,16 @@ use super::{Exit, output, text, usage};
 use crate::runs::Reloader;
 use crate::server::Server;
 
+/// Connections that may wait to be accepted. With the usual 128, a burst of clients is reset.
+const BACKLOG: u32 = 4096;
+
 pub(super) async fn serve(hosts: Arc<Reloader>, Serve { listen, drain }: Serve) -> Result<Exit> {
     // Each run in flight holds two sockets, and the usual soft limit is 1,024.
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
     _ = setrlimit(Resource::Nofile, files);
 
-    let listener = TcpListener::bind(&listen).await;
+    let listener = bind(&listen).await;
     let listener = listener.map_err(|why| {
         usage(format!("cannot listen on {listen}: {why}; choose another with --listen"))
     })?;
@@ -52,4 +56,12 @@ pub(super) async fn serve(hosts: Arc<Reloader>, Serve { listen, drain }: Serve) 
     output::note("Draining. A second signal ends at once.");
     server.stop(async { _ = tokio::time::timeout(drain, signalled()).await }).await;
     Ok(Exit::Done)
+}
+
+async fn bind(address: &str) -> io::Result<TcpListener> {
+    let address = lookup_host(address).await?.next().ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }

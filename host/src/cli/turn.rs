@@ -129,12 +129,7 @@ impl Turn<'_> {
         loop {
             let next = match first.take() {
                 Some(next) => next,
-                None => {
-                    Progress::while_loading(self.bot, async {
-                        current(self.hosts).await?.next(self.run).await
-                    })
-                    .await?
-                }
+                None => Progress::while_loading(self.bot, self.next()).await?,
             };
             match next {
                 Next::Drive(claim) => _ = progress.during(claim.drive(progress.observer())).await?,
@@ -162,6 +157,13 @@ impl Turn<'_> {
                 }
                 Next::Ended(ending) => return self.conclude(ending, progress.showed_answer()),
             }
+        }
+    }
+
+    async fn next(&self) -> Result<Next, Error> {
+        match self.hosts.store().run(self.run).await?.and_then(|run| run.ending) {
+            Some(ending) => Ok(Next::Ended(ending)),
+            None => current(self.hosts).await?.next(self.run).await,
         }
     }
 

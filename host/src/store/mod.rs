@@ -12,6 +12,7 @@ mod awaited;
 mod columns;
 mod components;
 mod ending;
+mod inbox;
 mod journal;
 mod messages;
 mod open;

@@ -3,23 +3,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 
 use super::columns::Sql;
+use super::inbox::Inbox;
 use super::{Alerts, Result, Store, StoreError};
-
-/// How long jobs that nobody waits for may gather before they are committed.
-const LINGER: Duration = Duration::from_millis(10);
-/// How often to look for other processes' commits.
-const POLL: Duration = Duration::from_millis(20);
-/// Bounds the time that the write lock is held.
-const MAX_GROUP: usize = 1024;
 
 /// Set once a job has failed. Later jobs of the same pen would leave a gap, so they fail too.
 type Broken = Arc<OnceLock<StoreError>>;
@@ -37,21 +29,22 @@ enum Kind {
 
 struct Job {
     kind: Kind,
-    awaited: bool,
     broken: Broken,
     work: Work,
 }
 
 pub(super) struct Writer {
     folder: PathBuf,
-    running: Option<(Sender<Job>, JoinHandle<()>)>,
+    inbox: Arc<Inbox<Job>>,
+    thread: Option<JoinHandle<()>>,
     pub changes: watch::Sender<()>,
     pub alerts: watch::Sender<Alerts>,
 }
 
 impl Writer {
     pub fn start(db: Connection, folder: &Path) -> io::Result<Self> {
-        let (jobs, inbox) = mpsc::channel();
+        let inbox = Arc::new(Inbox::default());
+        let jobs = inbox.clone();
         let (changes, alerts) = (watch::Sender::new(()), watch::Sender::<Alerts>::default());
         let worker = Worker {
             db,
@@ -62,18 +55,12 @@ impl Writer {
             alerts_at: 0,
         };
         let thread =
-            thread::Builder::new().name("store".into()).spawn(move || worker.run(&inbox))?;
-        Ok(Self { folder: folder.into(), running: Some((jobs, thread)), changes, alerts })
+            thread::Builder::new().name("store".into()).spawn(move || worker.run(&jobs))?;
+        Ok(Self { folder: folder.into(), inbox, thread: Some(thread), changes, alerts })
     }
 
     pub fn error(&self, cause: impl ToString) -> StoreError {
         StoreError::new(&self.folder, cause)
-    }
-
-    fn submit(&self, job: Job) {
-        if let Some((jobs, _)) = &self.running {
-            _ = jobs.send(job);
-        }
     }
 
     async fn call<T: Send + 'static>(
@@ -93,7 +80,7 @@ impl Writer {
             reports.push(Box::new(move |fate| _ = reply.send(fate.map(|()| value))));
             result
         });
-        self.submit(Job { kind, awaited: true, broken: broken.clone(), work });
+        self.inbox.push(Job { kind, broken: broken.clone(), work }, true);
         match answer.await {
             Ok(fate) => fate?.map_err(|cause| self.error(cause)),
             Err(_) => {
@@ -105,10 +92,8 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if let Some((jobs, thread)) = self.running.take() {
-            drop(jobs);
-            _ = thread.join();
-        }
+        self.inbox.close();
+        _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -156,7 +141,7 @@ impl Pen {
         change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
     ) -> Result<()> {
         let (broken, work): (_, Work) = (self.broken.clone(), Box::new(|db, _| change(db)));
-        self.store.writer.submit(Job { kind: Kind::Write, awaited: false, broken, work });
+        self.store.writer.inbox.push(Job { kind: Kind::Write, broken, work }, false);
         self.broken.get().cloned().map_or(Ok(()), Err)
     }
 
@@ -191,13 +176,9 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(mut self, inbox: &Receiver<Job>) {
-        loop {
-            match inbox.recv_timeout(POLL) {
-                Ok(first) => self.commit(gather(first, inbox)),
-                Err(RecvTimeoutError::Timeout) => self.look_around(false),
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
+    fn run(mut self, inbox: &Inbox<Job>) {
+        while let Some(group) = inbox.next_group() {
+            if group.is_empty() { self.look_around(false) } else { self.commit(group) }
         }
     }
 
@@ -245,18 +226,4 @@ impl Worker {
     fn execute(&self, sql: &str) -> rusqlite::Result<()> {
         self.db.prepare_cached(sql)?.execute([]).map(drop)
     }
-}
-
-/// The jobs that can share `first`'s commit.
-fn gather(first: Job, inbox: &Receiver<Job>) -> Vec<Job> {
-    let deadline = Instant::now() + LINGER;
-    let mut urgent = first.awaited;
-    let mut group = vec![first];
-    while group.len() < MAX_GROUP {
-        let wait = deadline.saturating_duration_since(Instant::now());
-        let Ok(job) = inbox.recv_timeout(if urgent { Duration::ZERO } else { wait }) else { break };
-        urgent |= job.awaited;
-        group.push(job);
-    }
-    group
 }

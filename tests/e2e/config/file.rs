@@ -21,14 +21,12 @@ fn the_sample_loads_without_its_keys() {
     assert_eq!((&*helper.rules[0].place, helper.rules[0].then), ("bothy.toml:29", Then::Allow));
     assert!(helper.tools.matches("crm_pay") && !helper.tools.matches("wiki_search"));
     assert!(config.tools["crm"].read.matches("lookup"));
+    assert!(config.routines["morning"].check_in);
     let missing = config.models["main"].key.as_ref().unwrap().expose().unwrap_err();
     assert_eq!(missing.0, "MODEL_API_KEY");
     assert_eq!(
         config.warnings,
-        [
-            "bothy.toml:25: this version does not act on `delegates`, so `helper` starts no jobs.",
-            "bothy.toml:40: this version does not act on routines, so `morning` never runs."
-        ]
+        ["bothy.toml:25: this version does not act on `delegates`, so `helper` starts no jobs.",]
     );
 }
 

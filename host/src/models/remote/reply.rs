@@ -85,9 +85,9 @@ impl Reply {
                 }
             }
             "REASONING_MESSAGE_CONTENT" | "REASONING_MESSAGE_CHUNK" => {
-                if self.write(&event, Role::Reasoning, delta).subagent_run_id.is_none() {
-                    on_delta(Delta::Reasoning(delta));
-                }
+                let is_its_own =
+                    self.write(&event, Role::Reasoning, delta).subagent_run_id.is_none();
+                on_delta(Delta::Reasoning(if is_its_own { delta } else { "" }));
             }
             "TOOL_CALL_START" | "TOOL_CALL_ARGS" | "TOOL_CALL_CHUNK" => {
                 self.call(&event)?.function.arguments += delta

@@ -8,14 +8,17 @@ mod translator;
 mod wire;
 
 use std::convert::Infallible;
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName};
 use parking_lot::Mutex;
+use tokio::time::{Instant, Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::metrics::Metrics;
@@ -25,6 +28,8 @@ pub(super) use closing::Rest;
 pub(super) use translator::Identity;
 use translator::Translator;
 
+/// After a write, events gather for this long. A write for each token would cost more than the run.
+const PACE: Duration = Duration::from_millis(15);
 /// How far one client may fall behind.
 const MAX_BACKLOG: usize = 8 << 20;
 /// Once all clients together are this far behind, each may only be `SMALL_BACKLOG`.
@@ -52,6 +57,11 @@ struct State {
     excused: usize,
     /// The terminal event is written.
     finished: bool,
+    /// The connection waits for `PACE` to pass.
+    pausing: bool,
+    /// The start of the stream and the model's first token do not wait for that.
+    hurry: bool,
+    heard_model: bool,
 }
 
 impl Stream {
@@ -65,6 +75,9 @@ impl Stream {
             counted: 0,
             excused: 0,
             finished: false,
+            pausing: false,
+            hurry: true,
+            heard_model: false,
         };
         Arc::new(Self {
             state: Mutex::new(state),
@@ -83,9 +96,10 @@ impl Stream {
         self.settle(&mut state);
 
         let (stream, gone) = (self.clone(), self.closed.clone().drop_guard());
+        let mut pause = Box::pin(sleep(Duration::ZERO));
         let chunks = futures_util::stream::poll_fn(move |context| {
             let _held_until_the_body_is_dropped = &gone;
-            stream.next_chunk(context.waker()).map(|chunk| chunk.map(Ok::<_, Infallible>))
+            stream.next_chunk(pause.as_mut(), context).map(|chunk| chunk.map(Ok::<_, Infallible>))
         });
         let headers = [
             (CONTENT_TYPE, "text/event-stream"),
@@ -118,27 +132,35 @@ impl Stream {
         }
     }
 
-    fn next_chunk(&self, waker: &Waker) -> Poll<Option<Bytes>> {
+    fn next_chunk(&self, mut pause: Pin<&mut Sleep>, context: &mut Context) -> Poll<Option<Bytes>> {
         let mut state = self.state.lock();
-        let chunk = state.translator.wire.take(MAX_CHUNK);
-        if chunk.is_empty() && !state.finished {
-            state.reader = Some(waker.clone());
+        state.pausing = !state.is_urgent() && pause.as_mut().poll(context).is_pending();
+        if state.pausing || state.counted == 0 && !state.finished {
+            state.reader = Some(context.waker().clone());
             return Poll::Pending;
         }
-        state.excused = state.excused.saturating_sub(chunk.len());
+        let chunk = state.translator.wire.take(MAX_CHUNK);
+        (state.excused, state.reader, state.hurry) =
+            (state.excused.saturating_sub(chunk.len()), None, false);
         self.settle(&mut state);
+        pause.reset(Instant::now() + PACE);
         Poll::Ready(Some(chunk).filter(|chunk| !chunk.is_empty()))
     }
 
-    /// Brings the gauge up to date, and wakes the connection if there is something for it.
+    /// Brings the gauge up to date, and wakes the connection if it has something to send now.
     fn settle(&self, state: &mut State) {
         let backlog = state.translator.wire.len();
-        if backlog != state.counted {
-            self.metrics
-                .backlog
-                .inc_by(backlog as i64 - std::mem::replace(&mut state.counted, backlog) as i64);
+        let grown = backlog as i64 - std::mem::replace(&mut state.counted, backlog) as i64;
+        self.metrics.backlog.inc_by(grown);
+        if state.is_urgent() || grown > 0 && !state.pausing {
             state.reader.take().into_iter().for_each(Waker::wake);
         }
+    }
+}
+
+impl State {
+    fn is_urgent(&self) -> bool {
+        self.finished || self.hurry || self.counted >= SMALL_BACKLOG / 2
     }
 }
 
@@ -158,6 +180,9 @@ impl Observer for Stream {
             state.translator.cut_off();
         } else {
             state.translator.translate(run, event);
+            if matches!(event, Event::Text(_) | Event::Reasoning(_)) && !state.heard_model {
+                (state.hurry, state.heard_model) = (true, true);
+            }
         }
         self.settle(&mut state);
     }
