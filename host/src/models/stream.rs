@@ -24,7 +24,7 @@ const MAX_STREAM: usize = 128 << 20;
 const MAX_ERROR: usize = 64 << 10;
 
 /// How long a server may take over what follows a reply's finish: usage, and the stream's end.
-const LINGER: Duration = Duration::from_secs(2);
+pub const LINGER: Duration = Duration::from_secs(2);
 
 /// Understands one API's events, for one reply.
 pub trait Reader: Send {

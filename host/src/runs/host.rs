@@ -201,19 +201,24 @@ impl Host {
             if run.status == RunStatus::Running {
                 return Ok(Next::Watch { here: run.here });
             }
-            let mut pending = self.store.approvals_of(id).await?;
-            pending.retain(|request| request.status == ApprovalStatus::Pending);
-            if !pending.is_empty() {
-                return Ok(Next::Answer(pending));
-            }
-            let awaited = self.store.awaited(&run.new.thread).await?;
-            if !awaited.is_empty() {
-                return Ok(Next::Client(awaited));
+            if let Some(wait) = self.waits_for(&run.new).await? {
+                return Ok(wait);
             }
             if let Some(claim) = self.take_over(&run).await? {
                 return Ok(Next::Drive(claim));
             }
         }
+    }
+
+    /// The answers or results that a parked run is still without.
+    pub async fn waits_for(&self, run: &NewRun) -> Result<Option<Next>, Error> {
+        let mut pending = self.store.approvals_of(&run.id).await?;
+        pending.retain(|request| request.status == ApprovalStatus::Pending);
+        if !pending.is_empty() {
+            return Ok(Some(Next::Answer(pending)));
+        }
+        let awaited = self.store.awaited(&run.thread).await?;
+        Ok((!awaited.is_empty()).then_some(Next::Client(awaited)))
     }
 
     /// Ends the tool servers that this host started.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::error::Halt;
 use super::session::Session;
-use crate::domain::{Author, Part, Surface, ToolOutput, ToolSpec};
+use crate::domain::{Author, Part, REMOTE_INTERRUPT, Surface, ToolOutput, ToolSpec};
 use crate::sandbox::Refusal;
 use crate::tools::{self, Catalog};
 
@@ -87,7 +87,7 @@ pub(super) fn fault_in<'a>(
             format!("the tool name `{name:.80}` does not fit [a-zA-Z0-9_-]{{1,64}}")
         } else if !schema.is_object() {
             format!("the schema of `{name}` is not an object")
-        } else if catalog.get(name).is_some() || !seen.insert(name) {
+        } else if name == REMOTE_INTERRUPT || catalog.get(name).is_some() || !seen.insert(name) {
             format!("there is a tool `{name}` already")
         } else {
             return None;

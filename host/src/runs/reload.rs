@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::RwLock;
@@ -10,6 +11,9 @@ use parking_lot::RwLock;
 use super::{Error, Host};
 use crate::config::{Config, ConfigError};
 use crate::store::Store;
+
+/// How often a configuration that is being tried is checked for being out of date.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 /// Reads the configuration anew.
 pub type Load = Box<dyn Fn() -> Result<Config, ConfigError> + Send + Sync>;
@@ -37,6 +41,12 @@ impl Watched {
         let is_input = |path: &&PathBuf| **path != config.store && **path != config.cache;
         let files: Vec<_> = config.own_paths.iter().filter(is_input).cloned().collect();
         Self { stamp: Some(stamp(&files)), files }
+    }
+
+    async fn changed(&self) {
+        while self.stamp == Some(stamp(&self.files)) {
+            tokio::time::sleep(LOOK_AGAIN).await;
+        }
     }
 }
 
@@ -79,19 +89,24 @@ impl Reloader {
     /// it does not work, or one of `must_load` does not load under it, the old one stays.
     pub async fn refresh(&self, must_load: impl Fn(&str) -> bool) -> bool {
         let mut watched = self.watched.lock().await;
-        let before = stamp(&watched.files);
-        if watched.stamp.as_ref() == Some(&before) {
-            return false;
-        }
-        watched.stamp = None;
-        let tried = match (self.load)() {
-            Err(error) => Err(error.to_string()),
-            Ok(config) => {
-                // A file that changed again during the load must count as changed.
-                let steady = stamp(&watched.files) == before;
-                *watched = Watched::of(&config);
-                watched.stamp.take_if(|_| !steady);
-                self.try_out(config, must_load).await.map_err(|error| error.to_string())
+        let tried = loop {
+            let before = stamp(&watched.files);
+            if watched.stamp.as_ref() == Some(&before) {
+                return false;
+            }
+            watched.stamp = None;
+            let config = match (self.load)() {
+                Ok(config) => config,
+                Err(error) => break Err(error.to_string()),
+            };
+            // A file that changed again during the load must count as changed.
+            let steady = stamp(&watched.files) == before;
+            *watched = Watched::of(&config);
+            watched.stamp.take_if(|_| !steady);
+            // A tool server that never answers must not hold up the edit that removes it.
+            tokio::select! {
+                tried = self.try_out(config, &must_load) => break tried.map_err(|error| error.to_string()),
+                () = watched.changed() => watched.stamp = None,
             }
         };
         *self.problem.write() = tried.as_ref().err().cloned();

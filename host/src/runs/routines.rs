@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Claim, Error, Host};
-use crate::domain::{Initiator, Part, RunStatus, ThreadId};
+use crate::domain::{Initiator, Part, ThreadId};
 use crate::store::{Opening, StoreError, Suggestion};
 
 /// A due time that is missed by more than this, while no server runs, is skipped.
@@ -28,14 +28,18 @@ impl Schedule {
         for (name, routine) in routines {
             let from = match self.0.insert(name.clone(), now) {
                 Some(from) => from,
-                None => store.routine(name).await?.last_due.unwrap_or(now),
+                None => match store.routine(name).await?.last_due {
+                    Some(last) => last,
+                    // So that even its first due time is made up for after a restart.
+                    None => store.take_due_time(name, now).await.map(|_| now)?,
+                },
             };
             let times =
                 std::iter::successors(routine.due_after(from.max(now - CATCH_UP)), |&due| {
                     routine.due_after(due)
                 });
             let Some(due) = times.take_while(|&due| due <= now).last() else { continue };
-            if store.take_due_time(name, due).await? && !is_running(host, name).await? {
+            if store.take_due_time(name, due).await? && !is_unfinished(host, name).await? {
                 taken.push(name.clone());
             }
         }
@@ -43,10 +47,14 @@ impl Schedule {
     }
 }
 
-/// A slow routine must not pile up on itself.
-async fn is_running(host: &Host, name: &str) -> Result<bool, StoreError> {
+/// A routine that is slow, or waits for an answer, must not pile up on itself.
+async fn is_unfinished(host: &Host, name: &str) -> Result<bool, StoreError> {
     let Some(thread) = host.store().routine(name).await?.last_thread else { return Ok(false) };
-    Ok(host.store().last_run(&thread).await?.is_some_and(|run| run.status == RunStatus::Running))
+    Ok(host
+        .store()
+        .last_run(&thread)
+        .await?
+        .is_some_and(|run| run.new.routine.is_some() && run.ending.is_none()))
 }
 
 impl Host {

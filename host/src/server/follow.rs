@@ -15,7 +15,7 @@ use super::hub::Channel;
 use super::stream::{Rest, Stream};
 use crate::domain::{Ending, RunId, RunStatus, ThreadId};
 use crate::runs::{self, Claim, Next, Watcher};
-use crate::store::{NewRun, RunRecord};
+use crate::store::{NewRun, RunRecord, Stake};
 
 /// How often to look at a run whose owner tells this process nothing.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -55,24 +55,34 @@ impl Follower {
         !matches!(rest, Rest::Trouble(_))
     }
 
-    /// Follows for `stream`, and ends it. With `stops`, the client's leaving stops the run.
-    pub async fn watched(self, claim: Option<Box<Claim>>, stream: Arc<Stream>, stops: bool) {
+    /// Follows for `stream`, and ends it. The client's leaving stops the run that has its `stake`.
+    pub async fn watched(
+        self,
+        claim: Option<Box<Claim>>,
+        stream: Arc<Stream>,
+        stake: Option<Stake>,
+    ) {
         let mut following = pin!(self.until_rest(claim, Some(&stream)));
         let rest = tokio::select! {
-            biased;
-            () = stream.closed.cancelled(), if stops => tokio::join!(following, self.stop()).0,
-            rest = &mut following => rest,
-        };
-        let snapshot = match stream.needs_snapshot() {
+                    biased;
+                    () = stream.closed.cancelled() => {
+        let stake = stake.filter(|_| stream.is_abandoned());
+        tokio::join!(following, self.withdraw(stake)).0
+        }
+                    rest = &mut following => rest,
+                };
+        let snapshot = match stream.needs_snapshot() && !stream.closed.is_cancelled() {
             true => history::snapshot(self.app.store(), &self.thread).await.ok(),
             false => None,
         };
         stream.finish(&rest, snapshot);
     }
 
-    async fn stop(&self) {
-        if let Ok(Some(run)) = self.app.store().last_run(&self.thread).await {
-            _ = runs::stop(self.app.store(), &run.new.id).await;
+    async fn withdraw(&self, stake: Option<Stake>) {
+        if let Some(stake) = stake
+            && let Ok(Some(run)) = self.app.store().withdraw(&self.thread, stake).await
+        {
+            _ = runs::stop(self.app.store(), &run).await;
         }
     }
 
@@ -91,12 +101,14 @@ impl Follower {
         let mut watcher = None;
         loop {
             let mut rested = self.channel.rested.subscribe();
+            let mut seen = None;
             let ending = if let Some(claim) = claim.take() {
                 let Some(ending) = self.drive(claim).await? else { continue };
                 ending
             } else {
                 let run = self.app.store().last_run(&self.thread).await?;
                 let run = run.ok_or_else(|| ApiError::missing("thread", &self.thread))?;
+                seen = Some(run.new.id.clone());
                 match self.next(&run).await? {
                     Next::Ended(ending) => ending,
                     Next::Answer(requests) => return Ok(Rest::Answer(requests)),
@@ -120,11 +132,18 @@ impl Follower {
                 }
             };
             // A message that was queued during the turn, and not read by it, starts the next.
-            if !self.app.store().has_mail(&self.thread) || self.app.draining.is_cancelled() {
+            if self.app.store().has_mail(&self.thread) && !self.app.draining.is_cancelled() {
+                claim = self.app.hosts.host().follow_up(&self.bot, &self.thread).await?;
+            } else if !self.is_superseded(seen).await? {
                 return Ok(Rest::Ended(ending));
             }
-            claim = self.app.hosts.host().follow_up(&self.bot, &self.thread).await?;
         }
+    }
+
+    /// Whether another follower has begun the next turn since `run` was seen to be the last.
+    async fn is_superseded(&self, run: Option<RunId>) -> Result<bool, ApiError> {
+        let Some(run) = run else { return Ok(false) };
+        Ok(self.app.store().last_run(&self.thread).await?.is_some_and(|last| last.new.id != run))
     }
 
     async fn next(&self, run: &RunRecord) -> Result<Next, ApiError> {
@@ -134,8 +153,11 @@ impl Follower {
             (None, status) if status == RunStatus::Running || run.new.parent.is_some() => {
                 Ok(Next::Watch { here: run.here })
             }
-            // What runs after a yes must pass the rules as the files have them now.
-            _ => Ok(self.app.refreshed().await.next(&run.new.id).await?),
+            _ => match self.app.hosts.host().waits_for(&run.new).await? {
+                Some(wait) => Ok(wait),
+                // What runs after a yes must pass the rules as the files have them now.
+                None => Ok(self.app.refreshed().await.next(&run.new.id).await?),
+            },
         }
     }
 

@@ -2,13 +2,17 @@
 //! in a stream and in a history, and unique even where a model reuses its own.
 
 use serde_json::{Map, Value, json};
+use tokio::sync::Semaphore;
 
 use crate::agui::{self, Role};
-use crate::domain::{Author, Entry, Message, RunId, Status, ThreadId, ToolCall};
+use crate::domain::{Author, Entry, Message, RunId, Sent, Status, ThreadId, ToolCall};
 use crate::store::{Placed, Store, StoreError};
 
 /// A snapshot of a longer thread has only this many of its newest positions.
 const MAX_SNAPSHOT: u32 = 10_000;
+
+/// Each holds a whole thread in memory while it is made.
+static SNAPSHOTS: Semaphore = Semaphore::const_new(4);
 
 pub(super) fn message_id(thread: &ThreadId, position: u32) -> String {
     format!("m-{thread}-{position}")
@@ -87,11 +91,14 @@ pub(super) fn messages(
     messages
 }
 
-/// The whole of `thread`, and the steps of its last run's children.
+/// The whole of `thread`, the steps of its last run's children, and what clients have queued.
 pub(super) async fn snapshot(
     store: &Store,
     thread: &ThreadId,
 ) -> Result<Vec<agui::Message>, StoreError> {
+    let _turn = SNAPSHOTS.acquire().await;
+    // First, so that one that is delivered meanwhile is not missed.
+    let queued = store.queued(thread).await?;
     let start = store.thread_end(thread).await?.saturating_sub(MAX_SNAPSHOT);
     let mut all = messages(thread, &store.messages(thread, start..u32::MAX, u32::MAX).await?, None);
     let Some(last) = store.last_run(thread).await? else { return Ok(all) };
@@ -99,6 +106,11 @@ pub(super) async fn snapshot(
         if child.id != last.new.id && child.id.is_within(&last.new.id) {
             let steps = store.messages(&child.thread, 1..u32::MAX, MAX_SNAPSHOT).await?;
             all.extend(messages(&child.thread, &steps, Some(&child.id)));
+        }
+    }
+    for Sent { parts, client_id } in queued {
+        if let Some(id) = client_id.filter(|id| all.iter().all(|message| message.id != *id)) {
+            all.push(agui::Message::new(id, Role::User, &parts[..]));
         }
     }
     Ok(all)

@@ -9,13 +9,16 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use super::stream::Stream;
+use super::stream::{Budget, Stream};
 use crate::domain::{Event, Observer, RunId, ThreadId};
 
-#[derive(Default)]
+/// How far all clients together may fall behind.
+const MAX_TOTAL_BACKLOG: i64 = 256 << 20;
+
 pub(super) struct Hub {
     channels: Mutex<HashMap<ThreadId, Weak<Channel>>>,
     pub metrics: Arc<Metrics>,
+    pub budget: Arc<Budget>,
 }
 
 pub(super) struct Channel {
@@ -39,6 +42,14 @@ struct Underway {
     task: String,
     /// The reply that the model is writing: its position, reasoning and text so far.
     reply: Option<(u32, String, String)>,
+}
+
+impl Default for Hub {
+    fn default() -> Self {
+        let metrics = Arc::new(Metrics::default());
+        let budget = Arc::new(Budget::new(MAX_TOTAL_BACKLOG, metrics.backlog.clone()));
+        Self { channels: Mutex::default(), metrics, budget }
+    }
 }
 
 impl Hub {

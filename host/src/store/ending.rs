@@ -18,6 +18,15 @@ const UNFINISHED_BELOW: &str = "ended_at IS NULL AND id IN (
         SELECT id FROM below)
     ORDER BY depth DESC";
 
+/// What a client has put into a thread with one request.
+#[derive(Default)]
+pub struct Stake {
+    /// The ids of its messages.
+    pub messages: Vec<String>,
+    /// The run whose request or call it answered.
+    pub run: Option<RunId>,
+}
+
 impl Pen {
     /// Ends the run of `last`, which are its last changes. `tidy` says that every call has a result.
     pub fn end(&self, last: Changes, ending: Ending, log: String, tidy: bool) -> Result<()> {
@@ -38,6 +47,30 @@ impl Pen {
 }
 
 impl Store {
+    /// Marks the run on `thread` as stopped if it has, or is about to read, the `stake` of a client
+    /// that has left. Returns that run. Messages that others have queued start the next turn.
+    pub async fn withdraw(&self, thread: &ThreadId, stake: Stake) -> Result<Option<RunId>> {
+        const MARK: &str = "WITH own (id) AS (SELECT value FROM json_each(?2))
+            UPDATE runs SET stop = 1 WHERE thread = ?1 AND ended_at IS NULL AND (id = ?3
+                OR EXISTS (SELECT 1 FROM queue WHERE thread = ?1 AND client_id IN own)
+                OR EXISTS (SELECT 1 FROM messages
+                    WHERE thread = ?1 AND client_id IN own AND position >= runs.start))
+            RETURNING id";
+        const SPARE: &str = "UPDATE queue
+            SET for_next = NOT EXISTS (SELECT 1 FROM json_each(?2) WHERE value = client_id)
+            WHERE thread = ?1";
+        let thread = thread.clone();
+        self.write(move |db| {
+            let own = Json(&stake.messages);
+            let stopped = db.value(MARK, params![thread, own, stake.run])?;
+            if stopped.is_some() {
+                db.run(SPARE, params![thread, own])?;
+            }
+            Ok(stopped)
+        })
+        .await
+    }
+
     /// Marks `run` and its descendants as stopped, after which none of them can start a write, and
     /// ends those that no live process has. Returns whether all have ended.
     pub async fn request_stop(&self, run: &RunId) -> Result<bool> {
@@ -77,7 +110,7 @@ fn close(
     if !matches!(ending, Ending::Done(_)) {
         approvals::cancel(db, run)?;
         // After a run that finished they start the next turn. Here they are kept and start nothing.
-        messages::deliver(db, thread, messages::end(db, thread)?, Vec::new())?;
+        messages::deliver_now(db, thread, messages::end(db, thread)?)?;
     }
     Ok(())
 }

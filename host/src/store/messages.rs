@@ -54,7 +54,7 @@ impl Pen {
     /// Moves the queued messages into `thread`, from `position` on, and returns them.
     pub async fn deliver_queue(&self, thread: &ThreadId, position: u32) -> Result<Vec<Placed>> {
         let thread = thread.clone();
-        self.now(move |db| deliver(db, &thread, position, Vec::new())).await
+        self.now(move |db| deliver_now(db, &thread, position)).await
     }
 }
 
@@ -102,8 +102,22 @@ pub(super) fn has_seen(db: &Connection, thread: &ThreadId, id: &str) -> rusqlite
 }
 
 pub(super) fn enqueue(db: &Connection, thread: &ThreadId, message: &Sent) -> rusqlite::Result<()> {
-    let row = params![thread, message.client_id, Json(&message.parts)];
-    db.run("INSERT INTO queue (thread, client_id, parts) VALUES (?, ?, ?)", row).map(drop)
+    const INSERT: &str =
+        "INSERT INTO queue (thread, client_id, parts, for_next) VALUES (?1, ?2, ?3,
+        EXISTS (SELECT 1 FROM runs WHERE thread = ?1 AND ended_at IS NULL AND stop))";
+    db.run(INSERT, params![thread, message.client_id, Json(&message.parts)]).map(drop)
+}
+
+/// Delivers the queue to the thread's unfinished run, unless some of it is for the next turn.
+pub(super) fn deliver_now(
+    db: &Connection,
+    thread: &ThreadId,
+    position: u32,
+) -> rusqlite::Result<Vec<Placed>> {
+    match db.value::<bool>("SELECT 1 FROM queue WHERE thread = ? AND for_next", [thread])? {
+        Some(_) => Ok(Vec::new()),
+        None => deliver(db, thread, position, Vec::new()),
+    }
 }
 
 /// Moves the queued messages into the thread from `position` on, and then adds `more`.

@@ -37,6 +37,7 @@ pub use alerts::Alerts;
 pub use allowed::{Allowance, AllowanceKey};
 pub use approvals::{Approval, ApprovalStatus, Decided, Decision, Remarks, Request};
 pub use awaited::{Awaited, ClientResult};
+pub use ending::Stake;
 pub use journal::{Changes, Record};
 pub use messages::Placed;
 pub use page::{Page, Paging};

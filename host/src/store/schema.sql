@@ -138,7 +138,8 @@ CREATE TABLE queue (
     id        INTEGER PRIMARY KEY,
     thread    TEXT NOT NULL,
     client_id TEXT,
-    parts     TEXT NOT NULL                   -- JSON
+    parts     TEXT NOT NULL,                  -- JSON
+    for_next  INTEGER NOT NULL                -- the run is stopping, and that is not meant for this
 );
 CREATE INDEX queue_by_thread ON queue (thread);
 

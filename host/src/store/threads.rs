@@ -68,6 +68,8 @@ impl Store {
                 erase(&format!("{table} WHERE thread IN (SELECT thread {TREE})"))?;
             }
             erase(&format!("state WHERE scope IN (SELECT 'thread/' || thread {TREE})"))?;
+            // Or the suggestion that this thread was the task of could be started again.
+            erase("suggestions WHERE id = ?1")?;
             erase("threads WHERE id = ?1")?;
             erase(&format!("runs WHERE id IN (SELECT id {TREE})")).map(|_| true)
         })

@@ -4,6 +4,7 @@ use bothy::config::Config;
 use bothy::runs::{Host, Schedule};
 use bothy::store::Store;
 use jiff::{SignedDuration, Timestamp};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{column, yes};
@@ -11,7 +12,7 @@ use crate::cli::{Crm, batch, keyed, puppet, rule};
 use crate::support::latch::Latch;
 use crate::support::model::{Model, calls, subtask, text};
 use crate::support::project::{CACHE, Project, assert_has};
-use crate::support::served::{Served, Transcript, user};
+use crate::support::served::{Served, Transcript, send, user};
 
 const ORCHESTRATION: &str = "Hand work of more than two or three tool calls";
 const NEW_YEAR: &str = "0 0 1 1 *";
@@ -172,6 +173,8 @@ fn in_a_task_from_a_check_in_the_tool_refuses_and_every_write_asks() {
         project.column(&["runs"], "initiator")[2..],
         ["check-in", "check-in-task", "check-in-task"]
     );
+    assert_eq!(send(server.request(Method::DELETE, &format!("/api/threads/{thread}"))).0, 204);
+    assert_eq!(server.post(&route, json!({})).0, 404);
 }
 
 #[test]
@@ -274,4 +277,23 @@ fn ten_failures_in_a_row_switch_a_routine_off_until_it_is_started_by_hand() {
     assert_eq!(project.statuses().len(), 10);
     start(&server, "/api/routines/daily/start").1.result();
     assert_eq!(state(&server), (0, true, true));
+}
+
+#[tokio::test]
+async fn the_very_first_due_time_is_made_up_for_too() {
+    let mut clockwork = Clockwork::new("0 8 * * *");
+    assert_eq!(clockwork.firings("2027-01-04T05:00:00Z", 1).await.len(), 0);
+    clockwork.hosts.iter_mut().for_each(|(_, schedule)| *schedule = Schedule::default());
+    assert_eq!(clockwork.firings("2027-01-04T07:05:00Z", 1).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_due_time_is_skipped_until_the_last_run_has_ended() {
+    let mut clockwork = Clockwork::new("0 8 * * *");
+    let store = clockwork.hosts[0].0.store().clone();
+    let (_, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
+    store.release(claim.run()).await.unwrap();
+    assert_eq!(clockwork.firings("2027-01-04T06:30:00Z", 1).await.len(), 0);
+    store.request_stop(claim.run()).await.unwrap();
+    assert_eq!(clockwork.firings("2027-01-05T06:30:00Z", 1).await.len(), 1);
 }

@@ -208,7 +208,7 @@ fn a_front_end_call_is_sent_only_once_the_approvals_of_its_batch_are_settled() {
     let asked = client.run(&server, json!({"add": [user("go")], "tools": choose()}));
     assert_eq!(asked.each("TOOL_CALL_START", "toolCallName"), json!(["crm_pay"]));
 
-    let resumed = client.run(&server, json!({"resume": asked.resolved(yes()), "tools": choose()}));
+    let resumed = client.run(&server, json!({"resume": asked.resolved(yes())}));
     assert_eq!(resumed.each("TOOL_CALL_START", "toolCallName"), json!(["choose"]));
     let call = &resumed.end()["outcome"]["pendingToolCallIds"][0];
     let events = client.run(&server, json!({"add": [answer(call, "green")], "tools": choose()}));
@@ -335,4 +335,18 @@ fn a_bots_code_reads_and_replaces_the_shared_state_and_a_childs_cannot() {
     );
     assert_eq!(client.state, json!({"n": 2}));
     assert_eq!(lines(&client.messages).pop().unwrap(), format!("assistant: {}", events.result()));
+}
+
+#[test]
+fn a_reply_that_fails_leaves_no_text_in_the_client() {
+    let attempts = std::sync::atomic::AtomicUsize::new(0);
+    let model =
+        Model::start(move |_| match attempts.fetch_add(1, std::sync::atomic::Ordering::SeqCst) {
+            0 => Says::Deltas { deltas: vec![json!({"content": "Void"})], finish: false },
+            _ => Says::Refuses(400, json!({"error": {"message": "no such luck"}})),
+        });
+    let project = assistant(&model);
+    let (server, mut client) = (Served::start(&project), Client::start());
+    assert_eq!(client.say(&server, "go").end()["code"], "failed");
+    assert_eq!(client.lines(), ["user: go"]);
 }

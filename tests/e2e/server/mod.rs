@@ -3,6 +3,7 @@
 mod background;
 mod client;
 mod forgery;
+mod leaving;
 mod lifecycle;
 mod reload;
 mod remote;

@@ -1,9 +1,12 @@
 //! Edits take effect without a restart, and a bad one changes nothing.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{column, yes};
 use crate::cli::{Crm, batch, puppet, rule};
+use crate::support::http::Server;
+use crate::support::latch::Hold;
 use crate::support::project::{assert_has, guest};
 use crate::support::served::{Served, user};
 
@@ -104,4 +107,32 @@ fn a_rule_written_just_before_the_yes_holds_for_that_action() {
         "Denied by the rule",
     );
     assert_eq!(crm.calls(), [""; 0]);
+}
+
+#[test]
+fn a_tool_server_that_never_answers_holds_up_no_interrupt_and_no_later_edit() {
+    let hold = Hold::default();
+    let held = hold.clone();
+    let mute = Server::start(move |_, _| held.enter());
+    let crm = Crm::start();
+    let project = crm.puppet("");
+    let (good, mut server) = (project.read("bothy.toml"), Served::start(&project));
+    let more = format!(
+        "[tools.mute]\nurl = '{}'\n[bots.second]\ncomponent = '{}'\ntools = ['mute_*']",
+        mute.url("/"),
+        guest("puppet")
+    );
+    project.write("bothy.toml", format!("{good}\n{more}"));
+    hold.arrived.wait_for(1);
+    let asked = server.say(json!([batch(&["pay a"])])).finish();
+
+    project.write("bothy.toml", format!("{good}\n{}", rule("crm_pay", "", "deny")));
+    server.process.wait_for("Reloaded");
+    assert_has(
+        server.agui(json!({"resume": asked.resolved(yes())})).finish().result(),
+        "Denied by the rule",
+    );
+    server.process.signal(Signal::TERM);
+    assert!(!server.process.wait().stderr.contains("Keeping the old"));
+    hold.release();
 }

@@ -11,7 +11,7 @@ use crate::support::latch::{Hold, Latch};
 use crate::support::model::{Model, calls, subtask, text};
 use crate::support::project::{Project, assert_has};
 use crate::support::relay::{Listening, tests_path};
-use crate::support::served::{Served, user};
+use crate::support::served::{Served, send, user};
 
 const ORCHESTRATION: &str = "Hand work of more than two or three tool calls";
 
@@ -220,6 +220,8 @@ fn state_context_front_end_tools_and_a_questions_own_answer_pass_through() {
         (&client.state, &asked.interrupts()[0]["responseSchema"]),
         (&json!({"n": 2}), &schema)
     );
+    let (status, _) = send(server.input(json!({"resume": asked.resolved(Value::Null)})));
+    assert_eq!(status, 400);
     assert_eq!(
         client.run(&server, json!({"resume": asked.resolved(json!({"colour": "green"}))})).text(),
         "green"
@@ -267,4 +269,40 @@ fn its_header_is_sent_and_masked_and_a_snapshot_counts_as_its_reply() {
     assert_eq!(project.run("go").answer(), "I got [secret]");
     assert_eq!(agent.requests()[0].headers["x-key"], "agent-key-1");
     assert_has(project.bothy(&["check"]).answer(), "may act by itself");
+}
+
+#[test]
+fn patches_cannot_blow_the_state_up_or_nest_it_without_end() {
+    let copy = |path: String| json!({"op": "copy", "from": "", "path": path});
+    let wide: Vec<_> = (0..40).map(|n| copy(format!("/k{n}"))).collect();
+    let deep: Vec<_> = (0..20).map(|n| copy("/a".repeat(1 << n.min(8)))).collect();
+    for (patch, why) in [(wide, "copied more than 4 MiB"), (deep, "more than 64 levels")] {
+        let agent = scripted(move |_| {
+            json!([
+                {"type": "STATE_SNAPSHOT", "snapshot": {"text": "x".repeat(1000)}},
+                {"type": "STATE_DELTA", "delta": patch},
+                {"type": "RUN_FINISHED"},
+            ])
+        });
+        remote_bot(&agent.url("/"), "").run("go").exits(1, &[why]);
+    }
+}
+
+#[test]
+fn a_whole_reply_counts_even_if_the_connection_then_breaks_or_stays_open() {
+    for stays in [false, true] {
+        let hold = Hold::default();
+        let held = hold.clone();
+        let agent = Server::start(move |_, reply| {
+            reply.head(200, &[("content-type", "text/event-stream"), ("content-length", "9999")]);
+            for event in says("fine").as_array().unwrap() {
+                reply.write(format!("data: {event}\n\n"));
+            }
+            if stays {
+                held.enter();
+            }
+        });
+        assert_eq!(remote_bot(&agent.url("/"), "").run("go").answer(), "fine");
+        hold.release();
+    }
 }

@@ -5,6 +5,7 @@
 
 mod history;
 mod reply;
+mod state;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use http::{HeaderMap, HeaderValue};
 use reqwest::Client;
 use serde_json::Value;
 use sse_stream::SseStream;
+use tokio::time::timeout;
 use url::Url;
 
 use super::endpoint::{MAX_SILENCE, add_headers, address};
@@ -119,7 +121,17 @@ impl Remote {
         let mut events =
             SseStream::from_bytes_stream(stream::bytes_of(Default::default(), response).boxed());
         let mut reply = Reply::new(input);
-        while let Some(event) = events.next().await {
+        loop {
+            let next = match reply.has_ended() {
+                false => events.next().await,
+                // The reply is whole, unless it was an earlier run's and another follows.
+                true => timeout(stream::LINGER, events.next())
+                    .await
+                    .ok()
+                    .flatten()
+                    .filter(Result::is_ok),
+            };
+            let Some(event) = next else { break };
             let data =
                 event.map_err(|error| self.lost(&cause_of(&error)))?.data.unwrap_or_default();
             if !data.trim().is_empty() {
@@ -134,7 +146,7 @@ impl Remote {
     }
 
     fn lost(&self, cause: &str) -> RemoteError {
-        RemoteError::Lost(self.explain("broke off", cause))
+        RemoteError::Lost(self.explain("gave no whole reply", cause))
     }
 
     fn explain(&self, what: &str, detail: &str) -> String {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::state::SharedState;
 use super::{ORIGIN, RemoteReply};
 use crate::agui::{self, Call, Content, Input, Interrupt, Outcome, Role, TokenUsage};
 use crate::domain::{Echo, Message, REMOTE_INTERRUPT, Secrets, ToolCall, Usage};
@@ -41,8 +42,7 @@ pub(super) struct Reply {
     sent: HashSet<String>,
     run_id: String,
     messages: Vec<agui::Message>,
-    state: Value,
-    state_changed: bool,
+    state: SharedState,
     /// The message whose text was last passed on.
     speaking: Option<String>,
     /// The last terminal event. A stream may replay earlier runs before the one asked for.
@@ -52,16 +52,8 @@ pub(super) struct Reply {
 impl Reply {
     pub fn new(input: Input) -> Self {
         let sent = input.messages.into_iter().map(|message| message.id).collect();
-        let (run_id, state) = (input.run_id, input.state);
-        Self {
-            sent,
-            run_id,
-            messages: Vec::new(),
-            state,
-            state_changed: false,
-            speaking: None,
-            end: None,
-        }
+        let (run_id, state) = (input.run_id, SharedState::new(input.state));
+        Self { sent, run_id, messages: Vec::new(), state, speaking: None, end: None }
     }
 
     pub fn read(&mut self, data: &str, on_delta: &mut dyn FnMut(Delta<'_>)) -> Result<(), String> {
@@ -106,16 +98,19 @@ impl Reply {
                 event.messages.retain(|message| !self.sent.contains(&message.id));
                 self.messages = event.messages;
             }
-            "STATE_SNAPSHOT" => (self.state, self.state_changed) = (event.snapshot, true),
+            "STATE_SNAPSHOT" => self.state.replace(event.snapshot),
             "STATE_DELTA" => {
                 let patch: json_patch::Patch = serde_json::from_value(event.delta)
                     .map_err(|error| format!("it sent a malformed patch: {error}"))?;
-                // The protocol says to skip a patch that does not apply.
-                self.state_changed |= json_patch::patch(&mut self.state, &patch).is_ok();
+                self.state.patch(&patch)?;
             }
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
     }
 
     /// `None` if the stream had no terminal event. The error is the agent's own.
@@ -149,7 +144,7 @@ impl Reply {
             reasoning: secrets.mask(self.text(|message| message.role == Role::Reasoning)),
             echo: Some(Echo { origin: ORIGIN.into(), data }),
         };
-        let state = self.state_changed.then_some(self.state);
+        let state = self.state.if_changed();
         Some(Ok(RemoteReply { completion: Completion { message, usage, finish }, state }))
     }
 

@@ -18,7 +18,9 @@ use crate::server::error::{ApiError, Body};
 use crate::server::follow::Follower;
 use crate::server::history::{self, position_in};
 use crate::server::stream::{Identity, Stream};
-use crate::store::{Approval, ApprovalStatus, ClientResult, Decided, Decision, Opening, Remarks};
+use crate::store::{
+    Approval, ApprovalStatus, ClientResult, Decided, Decision, Opening, Remarks, Stake,
+};
 
 const MAX_STREAMS: i64 = 50_000;
 const MAX_ID: usize = 256;
@@ -31,6 +33,16 @@ struct News {
     results: Vec<(u32, agui::Message)>,
     resume: Vec<Resume>,
     surface: Surface,
+}
+
+/// What came of the [`News`].
+#[derive(Default)]
+struct Delivered {
+    /// The turn that it began.
+    claim: Option<Box<Claim>>,
+    /// It began a turn or let one go on.
+    moved_on: bool,
+    stake: Stake,
 }
 
 /// Runs a turn, or continues one, and streams it. Closing the stream stops the run, unless
@@ -56,14 +68,14 @@ pub(super) async fn run_bot(
     let detach = input.forwarded_props["detach"] == true;
     let news = News::of(input, &follower.thread)?;
     detached(&app, async move {
-        let (claim, is_ours) = news.deliver(&host, &follower, &stream).await?;
+        let Delivered { claim, moved_on, stake } = news.deliver(&host, &follower, &stream).await?;
         // A client that did not move the turn on has missed what did.
-        let snapshot = if is_ours {
+        let snapshot = if moved_on {
             None
         } else {
             Some(history::snapshot(host.store(), &follower.thread).await?)
         };
-        Ok((stream.open(snapshot), follower.watched(claim, stream, is_ours && !detach)))
+        Ok((stream.open(snapshot), follower.watched(claim, stream, (!detach).then_some(stake))))
     })
     .await
 }
@@ -88,6 +100,7 @@ pub(super) fn new_stream(
     Ok(Stream::new(
         Identity { thread: follower.thread.clone(), run_id, model, client_tools },
         metrics.clone(),
+        follower.app.hub.budget.clone(),
     ))
 }
 
@@ -124,24 +137,23 @@ impl News {
         Ok(Self { messages, results, resume, surface })
     }
 
-    /// Hands it to the host, and subscribes `stream`. Returns the turn that it began, if any, and
-    /// whether it began a turn or let one go on.
+    /// Hands it to the host, and subscribes `stream`.
     async fn deliver(
         self,
         host: &Host,
         follower: &Follower,
         stream: &Arc<Stream>,
-    ) -> Result<(Option<Box<Claim>>, bool), ApiError> {
+    ) -> Result<Delivered, ApiError> {
         let Self { messages, results, resume, surface } = self;
         let Follower { bot, thread, channel, .. } = follower;
         let may_answer = !resume.is_empty() || !results.is_empty();
-        let mut answered = false;
+        let mut delivered = Delivered::default();
         if may_answer {
             // Before the answers, since anyone may continue the turn once they are in.
             channel.subscribe(stream, true);
-            answered = answer(host, follower, surface.clone(), results, resume).await?;
+            delivered = answer(host, follower, stream, surface.clone(), results, resume).await?;
         }
-        let has_message = !messages.is_empty();
+        let ids: Vec<_> = messages.iter().filter_map(|message| message.client_id.clone()).collect();
         let delivery = host
             .send(bot, thread, Opening { messages, surface: Some(surface), ..Opening::default() })
             .await?;
@@ -149,14 +161,19 @@ impl News {
             channel.subscribe(stream, !matches!(delivery, Delivery::Started(_)));
         }
         match delivery {
-            Delivery::Started(claim) => Ok((Some(claim), true)),
-            Delivery::NothingNew if !has_message && host.store().thread_end(thread).await? == 0 => {
-                Err(ApiError::bad(
+            Delivery::Started(claim) => (delivered.claim, delivered.moved_on) = (Some(claim), true),
+            Delivery::Queued => {}
+            Delivery::NothingNew
+                if ids.is_empty() && host.store().thread_end(thread).await? == 0 =>
+            {
+                return Err(ApiError::bad(
                     "the thread is new, and `messages` does not end in a user message",
-                ))
+                ));
             }
-            Delivery::Queued | Delivery::NothingNew => Ok((None, answered)),
+            Delivery::NothingNew => return Ok(delivered),
         }
+        delivered.stake.messages = ids;
+        Ok(delivered)
     }
 }
 
@@ -166,23 +183,37 @@ fn parts_of(message: agui::Message) -> Result<Vec<Part>, ApiError> {
 }
 
 /// Gives the thread's parked run what it waits for, as far as the input has that. Nothing is recorded
-/// unless all of it is well-formed. Returns whether anything was.
+/// unless all of it is well-formed.
 async fn answer(
     host: &Host,
     follower: &Follower,
-    surface: Surface,
+    stream: &Stream,
+    mut surface: Surface,
     results: Vec<(u32, agui::Message)>,
     resume: Vec<Resume>,
-) -> Result<bool, ApiError> {
+) -> Result<Delivered, ApiError> {
     let (store, Follower { bot, thread, .. }) = (host.store(), follower);
     let Some(run) =
         store.last_run(thread).await?.filter(|run| run.ending.is_none() && run.new.bot == *bot)
     else {
-        return Ok(false);
+        return Ok(Delivered::default());
     };
     let (requests, awaited) =
         tokio::try_join!(store.approvals_of(&run.new.id), store.awaited(thread))?;
 
+    // The turn keeps what a client that only answers does not send again.
+    let before = run.new.surface;
+    stream.hold_back(before.tools.iter().map(|tool| tool.name.clone()));
+    if surface.tools.is_empty() {
+        surface.tools = before.tools;
+    }
+    if surface.context.is_empty() {
+        surface.context = before.context;
+    }
+
+    let names_request = resume
+        .iter()
+        .any(|entry| requests.iter().any(|request| request.id.as_str() == entry.interrupt_id));
     let mut decisions = Vec::new();
     for entry in resume {
         let is_open = |request: &&Approval| {
@@ -207,7 +238,8 @@ async fn answer(
     for (id, (decision, remarks)) in decisions {
         any |= matches!(store.decide(id, decision, remarks).await?, Decided::Recorded(_));
     }
-    Ok(any)
+    let stake = Stake { run: (any || names_request).then_some(run.new.id), messages: Vec::new() };
+    Ok(Delivered { claim: None, moved_on: any, stake })
 }
 
 fn decision(
@@ -219,7 +251,7 @@ fn decision(
     let decision = match (status, &payload["approved"]) {
         (ResumeStatus::Cancelled, _) | (_, Value::Bool(false)) => Decision::Deny,
         // A remote agent may ask for something other than a yes.
-        _ if is_remote => Decision::Allow,
+        _ if is_remote && !payload.is_null() => Decision::Allow,
         (_, Value::Bool(true)) if payload["always"] != true => Decision::Allow,
         (_, Value::Bool(true)) if approval.request.always_offered => Decision::Always,
         (_, Value::Bool(true)) => return Err(ApiError::bad(ALWAYS_NOT_OFFERED)),

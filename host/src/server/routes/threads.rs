@@ -124,7 +124,7 @@ pub(super) async fn attach(
         let stream = new_stream(&follower, run.id.to_string(), Default::default())?;
         follower.channel.subscribe(&stream, true);
         let response = stream.open(Some(history::snapshot(follower.app.store(), &thread).await?));
-        Ok((response, follower.watched(None, stream, false)))
+        Ok((response, follower.watched(None, stream, None)))
     })
     .await
 }

@@ -33,28 +33,28 @@ impl Translator {
                 );
             }
         }
+        let pending_tool_call_ids = match rest {
+            Rest::Client(calls) => calls.iter().map(|call| self.hand_over(call)).collect(),
+            _ => Vec::new(),
+        };
+        snapshot
+            .iter()
+            .for_each(|messages| self.wire.write(None, Event::MessagesSnapshot { messages }));
         let thread = self.identity.thread.clone();
         let (outcome, result) = match rest {
             Rest::Elsewhere => return,
             Rest::Trouble(why) => return self.fail(why, "unavailable"),
             Rest::Ended(Ending::Failed(why)) => return self.fail(why, "failed"),
             Rest::Ended(Ending::Stopped) => (Outcome::Cancelled, Value::Null),
-            Rest::Ended(ending) => {
-                (Outcome::Success { pending_tool_call_ids: Vec::new() }, result_of(ending))
-            }
+            Rest::Ended(ending) => (Outcome::Success { pending_tool_call_ids }, result_of(ending)),
             Rest::Answer(requests) => {
                 let interrupts =
                     requests.iter().map(|request| interrupt(&thread, request)).collect();
                 (Outcome::Interrupt { interrupts }, Value::Null)
             }
-            Rest::Client(calls) => {
-                let pending_tool_call_ids = calls.iter().map(|call| self.hand_over(call)).collect();
-                (Outcome::Success { pending_tool_call_ids }, Value::Null)
-            }
+            Rest::Client(_) => (Outcome::Success { pending_tool_call_ids }, Value::Null),
         };
-        snapshot
-            .iter()
-            .for_each(|messages| self.wire.write(None, Event::MessagesSnapshot { messages }));
+
         let (usage, run_id) = (self.tokens(), &self.identity.run_id);
         self.wire.write(
             None,

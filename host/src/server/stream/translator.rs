@@ -110,6 +110,7 @@ impl Translator {
             Event::Used(usage) => self.usage += usage,
             Event::State(snapshot) => wire.write(None, Out::StateSnapshot { snapshot }),
             Event::Ended(ending) => {
+                self.is_astray |= matches!(ending, Ending::Failed(_)) && lane.written != [0; 2];
                 lane.end(wire, ending);
                 self.lanes.shift_remove(run);
             }
