@@ -44,7 +44,9 @@ impl Server {
     ) -> Self {
         let app = Arc::new(App::new(hosts, token, log));
         background::start(&app).await;
-        let serving = axum::serve(listener.tap_io(tune), routes::router(app.clone()));
+        // Given a bare router, axum copies every route for each connection.
+        let routes = routes::router(app.clone()).into_make_service();
+        let serving = axum::serve(listener.tap_io(tune), routes);
         let http = tokio::spawn(
             serving.with_graceful_shutdown(app.draining.clone().cancelled_owned()).into_future(),
         );

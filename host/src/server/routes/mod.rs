@@ -12,6 +12,7 @@ mod threads;
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use http::{Method, StatusCode, Uri};
@@ -73,11 +74,13 @@ pub(super) fn router(app: Arc<App>) -> Router {
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    // A handler is cloned for each request.
+    let document = Arc::new(document);
     let not_allowed = async |method: Method| {
         ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes no {method}"))
     };
     router
-        .route("/api/openapi.json", get(async move || Json(document)))
+        .route("/api/openapi.json", get(async move || Json(&*document).into_response()))
         .route("/", get(FRONT_DOOR))
         .fallback(async |uri: Uri| ApiError::missing("route", uri.path()))
         .method_not_allowed_fallback(not_allowed)
