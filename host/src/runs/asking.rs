@@ -113,7 +113,7 @@ impl Session {
                     thread_id: new.thread.clone(),
                     ancestry: run.ancestry.clone(),
                     owner: run.ancestry[0].clone(),
-                    root_session: new.metadata.root_session.as_ref().unwrap_or(&new.thread).clone(),
+                    root_session: new.root_session().clone(),
                     created_at: now,
                 },
                 status: ApprovalStatus::Pending,

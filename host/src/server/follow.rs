@@ -40,10 +40,7 @@ impl Follower {
 
     /// For the thread of `run`, which may be a child.
     pub fn of(app: &Arc<App>, run: &NewRun) -> Self {
-        Self {
-            thread: run.thread.clone(),
-            ..Self::new(app, &run.bot, run.metadata.root_session.as_ref().unwrap_or(&run.thread))
-        }
+        Self { thread: run.thread.clone(), ..Self::new(app, &run.bot, run.root_session()) }
     }
 
     /// Follows with nobody watching. Returns whether it went without trouble.
@@ -64,13 +61,13 @@ impl Follower {
     ) {
         let mut following = pin!(self.until_rest(claim, Some(&stream)));
         let rest = tokio::select! {
-                    biased;
-                    () = stream.closed.cancelled() => {
-        let stake = stake.filter(|_| stream.is_abandoned());
-        tokio::join!(following, self.withdraw(stake)).0
-        }
-                    rest = &mut following => rest,
-                };
+            biased;
+            () = stream.closed.cancelled() => {
+                let stake = stake.filter(|_| stream.is_abandoned());
+                tokio::join!(following, self.withdraw(stake)).0
+            }
+            rest = &mut following => rest,
+        };
         let snapshot = match stream.needs_snapshot() && !stream.closed.is_cancelled() {
             true => history::snapshot(self.app.store(), &self.thread).await.ok(),
             false => None,

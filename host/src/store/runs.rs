@@ -89,6 +89,11 @@ pub struct RunRecord {
 }
 
 impl NewRun {
+    /// The thread of the conversation that it belongs to.
+    pub fn root_session(&self) -> &ThreadId {
+        self.metadata.root_session.as_ref().unwrap_or(&self.thread)
+    }
+
     /// The event that announces it.
     pub fn started(&self) -> Event<'_> {
         let task = self.inputs.task.as_deref().unwrap_or_default();

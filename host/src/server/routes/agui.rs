@@ -211,15 +211,11 @@ async fn answer(
         surface.context = before.context;
     }
 
-    let names_request = resume
-        .iter()
-        .any(|entry| requests.iter().any(|request| request.id.as_str() == entry.interrupt_id));
-    let mut decisions = Vec::new();
+    let (mut decisions, mut names_request) = (Vec::new(), false);
     for entry in resume {
-        let is_open = |request: &&Approval| {
-            request.id.as_str() == entry.interrupt_id && request.status == ApprovalStatus::Pending
-        };
-        if let Some(request) = requests.iter().find(is_open) {
+        let named = requests.iter().find(|request| request.id.as_str() == entry.interrupt_id);
+        names_request |= named.is_some();
+        if let Some(request) = named.filter(|request| request.status == ApprovalStatus::Pending) {
             decisions.push((&request.id, decision(host, request, entry)?));
         }
     }
