@@ -37,7 +37,7 @@ impl Agent {
         self
     }
 
-    /// Adds a component tool. In a subtask the host does not allow one, and it is left out.
+    /// Adds a component tool. In a child the host does not allow one, and it is left out.
     pub fn tool(mut self, tool: Tool) -> Self {
         self.tools.push(tool);
         self

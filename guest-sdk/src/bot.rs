@@ -68,7 +68,7 @@ impl Manifest {
 }
 
 impl Turn {
-    /// The text of the person's message, or a subtask's task.
+    /// The text of the person's message, or of a parent's task or message.
     pub fn text(&self) -> String {
         text_of(&self.input)
     }

@@ -12,7 +12,8 @@
 //! ```
 //!
 //! [`Agent`] is the usual loop. A loop of your own is made of [`model`], [`tools`], [`subtasks`],
-//! [`conversation`], [`state`] and [`application`]. A tool plugin is a list of [`Tool`]s, exported with [`tools!`].
+//! [`jobs`], [`mail`], [`conversation`], [`state`] and [`application`]. A tool plugin is a list of
+//! [`Tool`]s, exported with [`tools!`].
 //! Build either as a `cdylib` for `wasm32-wasip2`.
 #![deny(missing_docs)]
 
@@ -22,6 +23,8 @@ mod bot;
 mod compaction;
 pub mod conversation;
 mod error;
+pub mod jobs;
+pub mod mail;
 pub mod model;
 mod part;
 pub mod raw;

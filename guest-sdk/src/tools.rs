@@ -1,11 +1,12 @@
-//! The granted tools. A call that needs a yes asks the person and waits; in a subtask it ends the
+//! The granted tools. A call that needs a yes asks and waits; in a subtask it ends the
 //! run, and the parent gets the action handed back.
 
 use serde::de::DeserializeOwned;
 
 use crate::raw::approvals;
+use crate::raw::approvals::Progress;
+use crate::raw::tools;
 pub use crate::raw::tools::list;
-use crate::raw::tools::{self, Progress};
 use crate::{Error, Outcome, Result, Status, ToolCall, Value, text_of};
 
 /// Runs one tool. Anything but success is an error.
@@ -23,6 +24,15 @@ pub(crate) fn finish(progress: Progress) -> Vec<Outcome> {
     match progress {
         Progress::Done(outcomes) => outcomes,
         Progress::Held(held) => approvals::ask(held),
+    }
+}
+
+/// The result of a batch of one call of the host's own tools, which give JSON.
+pub(crate) fn only<T: DeserializeOwned>(progress: Progress) -> Result<T> {
+    let outcome = finish(progress).pop().expect("the host gives each call an outcome");
+    match outcome.json::<Value>().ok().as_ref().and_then(|json| json["error"].as_str()) {
+        Some(why) if outcome.status != Status::Ok => Err(Error::new(why)),
+        _ => outcome.ok()?.json(),
     }
 }
 

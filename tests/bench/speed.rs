@@ -77,6 +77,8 @@ async fn sandbox() -> Duration {
             limits: Limits::default(),
             seed: [1; 4],
             input: vec![Part::text("hello")],
+            mail: Vec::new(),
+            job: None,
             wanted: None,
             instructions: String::new(),
             settings: "{}".into(),

@@ -30,11 +30,17 @@ fn verdict(config: &Config, call: Call, args: &Value) -> (Then, String) {
         allowed_by_default: call.read,
         person: "ada",
         initiator: Initiator::Person,
-        always: call.always,
         repeats_unknown: call.repeats_unknown,
     };
-    let ancestry: Vec<_> =
-        (0..=call.depth).map(|depth| Ancestor { bot: "helper", depth, rules: &[] }).collect();
+    let ancestry: Vec<_> = (0..=call.depth)
+        .map(|depth| Ancestor {
+            bot: "helper",
+            depth,
+            rules: &[],
+            lends: false,
+            always: call.always,
+        })
+        .collect();
     let verdict = judge(&question, &config.rules, &ancestry);
     (verdict.then, verdict.basis.to_string())
 }

@@ -85,6 +85,7 @@ pub enum Event<'a> {
     },
     SubagentStarted {
         name: &'a str,
+        #[serde(skip_serializing_if = "str::is_empty")]
         description: &'a str,
         parent_tool_call_id: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -145,6 +146,8 @@ pub struct Interrupt {
     pub response_schema: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent_run_id: Option<String>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub metadata: Value,
 }

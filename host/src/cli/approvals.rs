@@ -52,7 +52,7 @@ pub(super) async fn decide(store: &Store, program: &str, answer: Decide) -> Resu
         0 => format!(
             "Unless a terminal or a server takes it up: {} resume {}",
             text::exact(program),
-            approval.request.thread_id
+            approval.request.thread_id.root()
         ),
         left => format!("The run waits for {}.", text::count(left as u32, "more answer")),
     };

@@ -116,6 +116,16 @@ fn facts(
         };
         fact(&supply.name, reach);
     }
+    for (name, lent) in &bot.delegates {
+        let lends = match lent.patterns() {
+            [] => String::new(),
+            lent => format!(", and lends it {}", lent.join(", ")),
+        };
+        fact(
+            "delegate",
+            format!("{name}: it gets those of its tools that this Bot has too{lends}"),
+        );
+    }
     let (limits, time) = (bot.limits, humantime::format_duration);
     let (memory, cpu, turn, subtask) =
         (limits.memory >> 20, time(limits.cpu), time(limits.turn), time(limits.subtask));
@@ -141,7 +151,7 @@ fn outlook(config: &Config, bot: &BotConfig, tool: &Tool) -> Vec<[String; 4]> {
     let (name, rules) = (&tool.spec.name, || config.rules.iter().chain(&bot.rules));
     let verdict = gate::unconditional(rules(), name, tool.read);
     let kind = match tool.runner {
-        Runner::Subtask => "child",
+        Runner::Subtask | Runner::Job(_) => "child",
         _ if tool.read => "read",
         _ => "write",
     };

@@ -17,7 +17,7 @@ mod text;
 mod turn;
 
 use std::process::ExitCode;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -35,7 +35,7 @@ use turn::Turns;
 /// How long a read of standard input that nobody wants any more may delay the exit.
 const SHUTDOWN: Duration = Duration::from_millis(100);
 
-/// Enough for one turn and the largest budget of children.
+/// Enough for one turn and the default ceiling of children. More wait for their turn.
 const SANDBOXES: u32 = 40;
 
 /// How a command ended.
@@ -109,7 +109,7 @@ async fn dispatch(Args { options, command }: Args) -> Result<Exit> {
             closing(&hosts, chat::chat(Turns::new(&hosts, &program)?, options)).await
         }
         Command::Serve(options) => {
-            let hosts = Arc::new(setup.host(Store::open, server::SANDBOXES)?);
+            let hosts = setup.host(Store::open, server::SANDBOXES)?;
             closing(&hosts, serve::serve(hosts.clone(), options)).await
         }
     }

@@ -26,10 +26,14 @@ pub(super) fn describe(approval: &Approval, terminal: &Term) -> String {
         |label: &str, value: &str| lines.push(format!("  {label:<8}{}", text::exact(value)));
     fact("Tool", &request.key.tool);
     fact("Bot", &request.ancestry.join(" > "));
+    request.job.iter().for_each(|job| fact("Job", job));
     fact("Rule", &request.rule.split_whitespace().collect::<Vec<_>>().join(" "));
     fact("Thread", request.thread_id.as_str());
     match approval.status {
         ApprovalStatus::Pending => {
+            approval.supervisor().into_iter().for_each(|bot| {
+                fact("With", &format!("the supervisor {bot}; you may answer first"))
+            });
             fact("Expires", &format!("in {}", time_until(approval.expires_at)))
         }
         settled => fact("Status", &settled.to_string()),

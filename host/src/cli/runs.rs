@@ -1,20 +1,23 @@
 //! `bothy runs` and `stop`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Exit, output, text};
+use crate::runs::Stopped;
 use crate::store::{RunSummary, Store};
 
 pub(super) async fn list(store: &Store, limit: u32, json: bool) -> Result<Exit> {
-    let runs: Vec<RunSummary> =
-        store.recent_trees(limit).await?.into_iter().map(Into::into).collect();
+    let mut runs = store.recent_trees(limit).await?;
+    // Each run under the one that started it, whatever was started in between.
+    runs.sort_by_cached_key(|run| (run.new.turn.clone(), run.new.id.path()));
+    let runs: Vec<RunSummary> = runs.into_iter().map(Into::into).collect();
     if json {
         output::print_json(&runs)?;
     } else if runs.is_empty() {
         output::note("There is no run yet.");
     } else {
-        let heading = ["RUN", "THREAD", "BOT", "STATUS", "STEPS", "TOKENS", "STARTED", ""];
+        let heading = ["RUN", "THREAD", "BOT OR JOB", "STATUS", "STEPS", "TOKENS", "STARTED", ""];
         output::print_table(heading, runs.iter().map(as_row).collect())?;
     }
     if runs.iter().filter(|run| run.depth == 0).count() >= limit.max(1) as usize {
@@ -30,17 +33,19 @@ pub(super) async fn stop(store: &Store, id: &str) -> Result<Exit> {
     };
     let Some(run) = run else { anyhow::bail!("there is no run {id}; `bothy runs` lists them") };
     let id = &run.new.id;
-    if run.ending.is_some() {
-        return output::print(&format!("Run {id} has ended already: {}.", run.status))
-            .map(|()| Exit::Done);
-    }
-    let ended = crate::runs::stop(store, id).await?;
-    ensure!(
-        ended,
-        "the process that has run {id} does not react; the run can start no more writes"
-    );
-    let status = store.run(id).await?.map_or(run.status, |run| run.status);
-    output::print(&format!("Run {id} is {status}.")).map(|()| Exit::Done)
+    let line = match (crate::runs::stop(store, id).await?, &run.ending) {
+        (Stopped::Unheeded, _) => anyhow::bail!(
+            "a process that has run {id} or its jobs does not react; they can start no more writes"
+        ),
+        (Stopped::Nothing, Some(_)) => format!("Run {id} has ended already: {}.", run.status),
+        (Stopped::All, Some(_)) => {
+            format!("Run {id} had ended. All that it left running is stopped.")
+        }
+        (_, None) => {
+            format!("Run {id} is {}.", store.run(id).await?.map_or(run.status, |run| run.status))
+        }
+    };
+    output::print(&line).map(|()| Exit::Done)
 }
 
 pub(super) fn local_time(time: Timestamp) -> String {
@@ -56,7 +61,7 @@ fn as_row(run: &RunSummary) -> [String; 8] {
     [
         format!("{branch}{}", run.id),
         run.thread_id.to_string(),
-        run.bot.clone(),
+        run.job.clone().unwrap_or_else(|| run.bot.clone()),
         run.status.to_string(),
         run.steps.to_string(),
         (run.usage.input_tokens + run.usage.output_tokens).to_string(),

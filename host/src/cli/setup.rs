@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::args::Options;
@@ -62,7 +64,7 @@ impl Setup {
         self,
         open: fn(&Path) -> Result<Store, StoreError>,
         sandboxes: u32,
-    ) -> Result<Reloader> {
+    ) -> Result<Arc<Reloader>> {
         let config = self.load()?;
         if config.bots.is_empty() {
             return Err(usage(match self.file {
@@ -75,7 +77,10 @@ impl Setup {
         }
         config.warnings.iter().for_each(|warning| output::warning(warning));
         let store = open(&config.store)?;
-        Ok(Reloader::new(Host::new(config, store, sandboxes)?, Box::new(move || self.load())))
+        Ok(Arc::new(Reloader::new(
+            Host::new(config, store, sandboxes)?,
+            Box::new(move || self.load()),
+        )))
     }
 
     fn load(&self) -> Result<Config, ConfigError> {

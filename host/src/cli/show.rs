@@ -5,7 +5,7 @@ use console::style;
 use serde_json::{Value, json};
 
 use super::{Exit, output, text};
-use crate::domain::{Author, Ending, Entry, Message, Status, ThreadId, text_of};
+use crate::domain::{Author, Ending, Entry, Mail, Message, Status, ThreadId, text_of};
 use crate::store::{Placed, RunRecord, Store};
 
 pub(super) async fn show(store: &Store, thread: &ThreadId, json: bool) -> Result<Exit> {
@@ -40,11 +40,14 @@ impl Transcript {
             Author::Model => "model",
             Author::Bot => "bot",
             Author::Host => "host",
+            Author::Parent => "parent",
+            Author::Mail => "mail",
         };
         match &entry.message {
             summary if let Some(up_to) = entry.summary_up_to => {
                 self.section(&format!("summary of the first {up_to} messages"), &summary.text());
             }
+            _ if let Some(json) = Mail::json_in(entry) => self.section(author, &json),
             Message::User { parts } => self.section(author, &text_of(parts)),
             Message::Assistant { text, calls, reasoning, .. } => {
                 if !reasoning.is_empty() {

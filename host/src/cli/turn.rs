@@ -1,4 +1,4 @@
-//! [`Turns`]: sees a turn through from the terminal, for `run`, `resume` and `chat`.
+//! [`Turns`]: sees a turn and its jobs through from the terminal, for `run`, `resume` and `chat`.
 
 use std::io::{self, IsTerminal};
 use std::pin::pin;
@@ -6,18 +6,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use console::Term;
-use jiff::Timestamp;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::progress::Progress;
 use super::prompt::{self, Reply};
 use super::{Exit, output, request, text, usage};
-use crate::domain::{Ending, Part, RunId, ThreadId};
-use crate::runs::{self, Claim, Delivery, Error, Host, Next, Reloader, Watcher};
-use crate::store::{Approval, ApprovalStatus, Decided, Opening, Remarks};
+use crate::domain::{ApprovalId, Ending, Part, RunId, ThreadId};
+use crate::runs::{self, Claim, Conductor, Error, Host, Refresh, Reloader, Standing};
+use crate::store::{Approval, ApprovalStatus, Decided, Opening, Remarks, Store};
 
 pub(super) struct Turns<'a> {
-    pub hosts: &'a Reloader,
+    pub hosts: &'a Arc<Reloader>,
     /// How to start a command on the same configuration.
     pub program: &'a str,
     pub interrupts: Signal,
@@ -26,7 +25,7 @@ pub(super) struct Turns<'a> {
 }
 
 impl<'a> Turns<'a> {
-    pub fn new(hosts: &'a Reloader, program: &'a str) -> Result<Self> {
+    pub fn new(hosts: &'a Arc<Reloader>, program: &'a str) -> Result<Self> {
         Ok(Self { hosts, program, interrupts: signal(SignalKind::interrupt())?, announce: true })
     }
 
@@ -46,13 +45,13 @@ impl<'a> Turns<'a> {
             return Ok(Exit::Failed);
         }
         let opening = Opening { messages: vec![message.into()], ..Opening::default() };
-        let Delivery::Started(claim) = self.hosts.host().send(bot, thread, opening).await? else {
+        let claim = self.hosts.host().send(bot, thread, opening).await?.claim();
+        if claim.is_none() {
             output::note(
                 "The thread has a run already. Your message is queued for it, and answers no request.",
             );
-            return self.resume(thread).await;
-        };
-        self.follow(bot, thread, claim.run().clone(), Some(claim)).await
+        }
+        self.follow(thread, claim).await
     }
 
     pub async fn resume(&mut self, thread: &ThreadId) -> Result<Exit> {
@@ -60,158 +59,192 @@ impl<'a> Turns<'a> {
         let run = run
             .ok_or_else(|| usage(format!("there is no thread {thread}; `bothy runs` lists them")))?
             .new;
-        if let (Some(_), Some(root)) = (&run.parent, &run.metadata.root_session) {
-            return Err(usage(format!("{thread} is a subtask's thread; resume {root}")));
+        if run.parent.is_some() {
+            let kind = if run.is_subtask() { "subtask" } else { "job" };
+            return Err(usage(format!("{thread} is a {kind}'s thread; resume {}", thread.root())));
         }
-        self.follow(&run.bot, thread, run.id, None).await
+        self.follow(thread, None).await
     }
 
-    /// Follows a turn, and then the turns that messages queued during it start.
-    async fn follow(
-        &mut self,
-        bot: &str,
-        thread: &ThreadId,
-        mut run: RunId,
-        mut claim: Option<Box<Claim>>,
-    ) -> Result<Exit> {
-        let store = self.hosts.store();
+    /// Follows a turn, its jobs, and the turns that mail and queued messages start. Ctrl-C is Stop,
+    /// and a second one leaves at once.
+    async fn follow(&mut self, thread: &ThreadId, claim: Option<Box<Claim>>) -> Result<Exit> {
         if std::mem::take(&mut self.announce) {
             output::note(console::style(format!("Thread {thread}")).for_stderr().dim());
         }
-        loop {
-            let exit = self.with_stop(bot, thread, &run, claim).await?;
-            if exit != Exit::Done {
-                return Ok(exit);
-            }
-            claim = self.hosts.host().follow_up(bot, thread).await?;
-            // Another process that follows this thread may have started that turn first.
-            match store.last_run(thread).await? {
-                Some(last) if last.new.id != run => run = last.new.id,
-                _ => return Ok(exit),
-            }
-        }
-    }
-
-    /// Ctrl-C is Stop, and a second one leaves at once.
-    async fn with_stop(
-        &mut self,
-        bot: &str,
-        thread: &ThreadId,
-        run: &RunId,
-        claim: Option<Box<Claim>>,
-    ) -> Result<Exit> {
-        let turn = Turn { hosts: self.hosts, program: self.program, bot, thread, run };
-        let mut work = pin!(turn.see_through(claim));
+        let mut work = pin!(Following::new(self.hosts, self.program, thread, claim).see_through());
         tokio::select! {
             exit = &mut work => return exit,
             _ = self.interrupts.recv() => {}
         }
         tokio::select! {
-            (exit, _) = async { tokio::join!(work, runs::stop(self.hosts.store(), run)) } => exit,
+            (exit, stopped) = async { tokio::join!(work, stop(self.hosts.store(), thread)) } => {
+                let Ok(Exit::Done) = exit else { return exit };
+                // The turn had ended well, and left jobs running.
+                stopped.map(|stopped| if stopped { conclude_stopped() } else { Exit::Done })
+            }
             _ = self.interrupts.recv() => Ok(Exit::Abandoned),
         }
     }
 }
 
-/// One top run.
-struct Turn<'a> {
-    hosts: &'a Reloader,
-    program: &'a str,
-    bot: &'a str,
-    thread: &'a ThreadId,
-    run: &'a RunId,
+/// Returns whether anything was running.
+async fn stop(store: &Store, thread: &ThreadId) -> Result<bool> {
+    let Some(last) = store.last_run(thread).await? else { return Ok(false) };
+    Ok(runs::stop(store, &last.new.id).await? != runs::Stopped::Nothing)
 }
 
-impl Turn<'_> {
-    async fn see_through(&self, claim: Option<Box<Claim>>) -> Result<Exit> {
-        let (progress, mut watcher) = (Progress::new(), Watcher::default());
-        let mut first = claim.map(Next::Drive);
+/// One root session, until it rests.
+struct Following<'a> {
+    hosts: &'a Reloader,
+    program: &'a str,
+    thread: &'a ThreadId,
+    conductor: Conductor,
+    progress: Arc<Progress>,
+    /// The ends of top runs, oldest first, until they are shown.
+    endings: Vec<(RunId, Ending)>,
+    last_ended: Option<RunId>,
+    /// Whether there is a person who has not put the requests off.
+    can_ask: bool,
+    has_said_elsewhere: bool,
+}
+
+impl<'a> Following<'a> {
+    fn new(
+        hosts: &'a Arc<Reloader>,
+        program: &'a str,
+        thread: &'a ThreadId,
+        claim: Option<Box<Claim>>,
+    ) -> Self {
+        let (progress, reloader) = (Arc::new(Progress::new()), hosts.clone());
+        let refresh: Refresh = Arc::new(move || {
+            let hosts = reloader.clone();
+            Box::pin(async move { current(&hosts).await })
+        });
+        let mut conductor =
+            Conductor::new(hosts.clone(), refresh, thread.clone(), progress.observer());
+        conductor.watch(Some(progress.observer()));
+        claim.into_iter().for_each(|claim| conductor.begin(claim));
+        let (endings, last_ended, can_ask) = (Vec::new(), None, has_terminal());
+        Self {
+            hosts,
+            program,
+            thread,
+            conductor,
+            progress,
+            endings,
+            last_ended,
+            can_ask,
+            has_said_elsewhere: false,
+        }
+    }
+
+    async fn see_through(mut self) -> Result<Exit> {
+        let (progress, mut exit, mut known) = (self.progress.clone(), Exit::Done, None);
         loop {
-            let next = match first.take() {
-                Some(next) => next,
-                None => Progress::while_loading(self.bot, self.next()).await?,
+            let standing = match known.take().filter(|standing| self.needs_screen(standing)) {
+                Some(standing) => standing,
+                None => progress.during(self.until_screen_is_needed()).await?,
             };
-            match next {
-                Next::Drive(claim) => _ = progress.during(claim.drive(progress.observer())).await?,
-                Next::Watch { .. } => {
-                    output::note("Another process has this turn. Following it.");
-                    progress
-                        .during(watcher.watch(
-                            self.hosts.store(),
-                            self.run,
-                            self.run,
-                            &*progress.observer(),
-                        ))
-                        .await?;
-                }
-                Next::Client(_) => {
-                    output::note(
-                        "Waiting for the application that declared its tools. A new message moves the turn on.",
-                    );
-                    return Ok(Exit::Waiting);
-                }
-                Next::Answer(requests) => {
-                    if !(has_terminal() && self.ask(&requests).await?) {
-                        return Ok(self.leave_waiting(&requests));
+            if standing.is_elsewhere && !std::mem::replace(&mut self.has_said_elsewhere, true) {
+                output::note("Another process has this turn or its jobs. Following it.");
+            }
+            for (run, ending) in self.endings.drain(..) {
+                exit = conclude(ending, progress.showed_answer(&run))?;
+            }
+            if self.must_ask(&standing) {
+                known = self.ask(standing).await?;
+            } else if is_at_rest(&standing) {
+                return Ok(match (&standing.requests[..], standing.is_unfinished) {
+                    (_, false) => exit,
+                    ([], true) => {
+                        output::note(
+                            "Waiting for the application that declared its tools. A new message moves the turn on.",
+                        );
+                        Exit::Waiting
                     }
-                }
-                Next::Ended(ending) => return self.conclude(ending, progress.showed_answer()),
+                    (requests, true) => self.leave_waiting(requests),
+                });
             }
         }
     }
 
-    async fn next(&self) -> Result<Next, Error> {
-        match self.hosts.store().run(self.run).await?.and_then(|run| run.ending) {
-            Some(ending) => Ok(Next::Ended(ending)),
-            None => current(self.hosts).await?.next(self.run).await,
+    async fn next(&mut self) -> Result<Standing, Error> {
+        let standing = self.conductor.next().await?;
+        if let Some(ending) = &standing.ending
+            && self.last_ended.replace(standing.run.clone()).as_ref() != Some(&standing.run)
+        {
+            self.endings.push((standing.run.clone(), ending.clone()));
+        }
+        Ok(standing)
+    }
+
+    async fn until_settled(&mut self, request: &ApprovalId) -> Result<Standing, Error> {
+        loop {
+            let standing = self.next().await?;
+            if standing.requests.iter().all(|each| each.id != *request) {
+                return Ok(standing);
+            }
         }
     }
 
-    /// Asks about the first of `requests`. Returns false if the person leaves it for later.
-    async fn ask(&self, requests: &[Approval]) -> Result<bool> {
-        let (store, request) = (self.hosts.store(), &requests[0]);
+    /// An error in one run lets the others come to rest first.
+    async fn until_screen_is_needed(&mut self) -> Result<Standing, Error> {
+        loop {
+            match self.next().await {
+                Ok(standing) if self.needs_screen(&standing) => return Ok(standing),
+                Ok(_) => {}
+                Err(error) => {
+                    while self.conductor.is_driving() {
+                        _ = self.conductor.next().await;
+                    }
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    fn needs_screen(&self, standing: &Standing) -> bool {
+        !self.endings.is_empty()
+            || standing.is_elsewhere && !self.has_said_elsewhere
+            || self.must_ask(standing)
+            || is_at_rest(standing)
+    }
+
+    fn must_ask(&self, standing: &Standing) -> bool {
+        self.can_ask && !standing.is_busy && !standing.requests.is_empty()
+    }
+
+    /// Asks about the first request, while jobs go on. Returns the standing, unless a new one is due.
+    async fn ask(&mut self, standing: Standing) -> Result<Option<Standing>> {
+        let (store, request, more) =
+            (self.hosts.store(), standing.requests[0].clone(), standing.requests.len() - 1);
         let reply = tokio::select! {
-            reply = prompt::ask(request, requests.len() - 1) => reply?,
-            status = self.settled_elsewhere(request) => {
-                output::note(format_args!("\nThe request is {} now.", status?));
-                return Ok(true);
+            reply = prompt::ask(&request, more) => reply?,
+            standing = self.until_settled(&request.id) => {
+                let status = store.approval(&request.id).await?.map(|request| request.status);
+                output::note(format_args!("\nThe request is {} now.", status.unwrap_or(ApprovalStatus::Cancelled)));
+                return Ok(Some(standing?));
             }
         };
         let mask = |text| self.hosts.host().config().secrets.mask(text);
         match reply {
-            Reply::Later => return Ok(false),
+            Reply::Later => self.can_ask = false,
             Reply::Message(message) => {
                 store.enqueue(self.thread, vec![Part::text(mask(message))].into()).await?;
                 output::note("Queued for the Bot. The request is still pending.");
             }
             Reply::Decide(decision, reason) => {
-                if let Decided::TooLate(status) = store
-                    .decide(
-                        &request.id,
-                        decision,
-                        Remarks { reason: reason.map(mask), payload: None },
-                    )
-                    .await?
+                let remarks = Remarks { reason: reason.map(mask), payload: None };
+                if let Decided::TooLate(status) =
+                    store.decide(&request.id, decision, remarks).await?
                 {
                     output::note(format_args!("Too late: the request is {status} already."));
                 }
             }
         }
-        Ok(true)
-    }
-
-    async fn settled_elsewhere(&self, request: &Approval) -> Result<ApprovalStatus> {
-        let mut changes = self.hosts.store().changes();
-        loop {
-            let requests = self.hosts.store().approvals_of(self.run).await?;
-            match requests.iter().find(|each| each.id == request.id).map(|each| each.status) {
-                Some(ApprovalStatus::Pending) => {}
-                settled => return Ok(settled.unwrap_or(ApprovalStatus::Cancelled)),
-            }
-            let left =
-                request.expires_at.duration_since(Timestamp::now()).try_into().unwrap_or_default();
-            _ = tokio::time::timeout(left, changes.changed()).await;
-        }
+        self.conductor.look_again();
+        Ok(None)
     }
 
     fn leave_waiting(&self, requests: &[Approval]) -> Exit {
@@ -231,18 +264,31 @@ impl Turn<'_> {
         output::note(format_args!("  {program} resume {}", self.thread));
         Exit::Waiting
     }
+}
 
-    fn conclude(&self, ending: Ending, answer_shown: bool) -> Result<Exit> {
-        match ending {
-            Ending::Done(_) if answer_shown => return Ok(Exit::Done),
-            Ending::Done(answer) => {
-                return output::print(&text::prose(&answer.to_string())).map(|()| Exit::Done);
-            }
-            Ending::Failed(why) => output::error(&why),
-            Ending::Stopped | Ending::HandedBack { .. } => output::note("Stopped."),
+/// Whether nothing more will happen unless a person or a client acts.
+fn is_at_rest(standing: &Standing) -> bool {
+    let Standing { is_here, is_elsewhere, is_unfinished, requests, awaited, .. } = standing;
+    !(*is_here || *is_elsewhere) && !(*is_unfinished && requests.is_empty() && awaited.is_empty())
+}
+
+fn conclude(ending: Ending, answer_shown: bool) -> Result<Exit> {
+    match ending {
+        Ending::Done(_) if answer_shown => Ok(Exit::Done),
+        Ending::Done(answer) => {
+            output::print(&text::prose(&answer.to_string())).map(|()| Exit::Done)
         }
-        Ok(Exit::Failed)
+        Ending::Failed(why) => {
+            output::error(&why);
+            Ok(Exit::Failed)
+        }
+        Ending::Stopped | Ending::HandedBack { .. } => Ok(conclude_stopped()),
     }
+}
+
+fn conclude_stopped() -> Exit {
+    output::note("Stopped.");
+    Exit::Failed
 }
 
 /// A prompt can wait for a day. What runs after it must pass the rules as they are then.

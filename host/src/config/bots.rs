@@ -1,6 +1,7 @@
 //! `[bots.NAME]`, read into a [`BotConfig`]. [`Known`] holds what it may refer to.
 
 use ignore::gitignore::GitignoreBuilder;
+use indexmap::IndexMap;
 
 use super::document::Value;
 use super::error::Result;
@@ -9,15 +10,16 @@ use super::loader::Loader;
 use super::settings::{Text, Usage, settings};
 use super::tool_names::ToolNames;
 use super::{
-    BotConfig, Builtin, ComponentSource, ComputerConfig, Hosts, Limits, RemoteConfig, rules,
+    BotConfig, Builtin, ComponentSource, ComputerConfig, Globs, Hosts, Limits, RemoteConfig, rules,
 };
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "remote",
     "headers",
     "component",
     "model",
     "instructions",
+    "description",
     "tools",
     "workspace",
     "hide",
@@ -82,14 +84,17 @@ impl Loader<'_> {
             };
             return Err(table.key_error(format!("`{}` needs a `model`", table.key())).help(help));
         }
-        table.read("delegates", |field| self.delegates(field, table.key(), known))?;
+        let delegates =
+            table.read("delegates", |field| delegates(field, known))?.unwrap_or_default();
         Ok(BotConfig {
             component,
             model,
             remote,
             instructions: table.read("instructions", Field::text)?.unwrap_or_default().to_owned(),
+            description: table.read("description", Field::text)?.unwrap_or_default().to_owned(),
             tools: table.read("tools", |field| known.tools.globs(field))?.unwrap_or_default(),
             computer: self.computer(table)?,
+            delegates,
             settings: table.read("settings", Field::object)?.unwrap_or_default().into(),
             limits: table.read("limits", limits)?.unwrap_or_default(),
             rules: rules::of(table, known.tools)?,
@@ -134,24 +139,23 @@ impl Loader<'_> {
             read_hosts,
         })
     }
+}
 
-    fn delegates(&mut self, field: Field, bot: &str, known: &Known) -> Result<()> {
-        let delegates = field.each(|entry| {
-            if !matches!(entry.value(), Value::Table(_)) {
-                return reference(entry, "bot", known.bots);
-            }
+fn delegates(field: Field, known: &Known) -> Result<IndexMap<String, Globs>> {
+    let mut delegates = IndexMap::new();
+    for entry in field.each(Ok)? {
+        let (mut name, mut lend) = (entry, None);
+        if matches!(entry.value(), Value::Table(_)) {
             entry.only(&["bot", "lend"])?;
-            entry.read("lend", |lend| known.tools.globs(lend))?;
-            reference(entry.need("bot", "\"NAME\"")?, "bot", known.bots)
-        })?;
-        if !delegates.is_empty() {
-            self.warnings.push(format!(
-                "{}: this version does not act on `delegates`, so `{bot}` starts no jobs.",
-                field.place()
-            ));
+            lend = entry.read("lend", |lend| known.tools.globs(lend))?;
+            name = entry.need("bot", "\"NAME\"")?;
         }
-        Ok(())
+        let bot = reference(name, "bot", known.bots)?;
+        if delegates.insert(bot.clone(), lend.unwrap_or_default()).is_some() {
+            return Err(name.error(format!("`{bot}` is listed twice")).help("keep one entry"));
+        }
     }
+    Ok(delegates)
 }
 
 /// The name of a `[models.NAME]` or a `[bots.NAME]`.

@@ -49,6 +49,8 @@ impl Config {
                 tools: Globs::new(sources.map(|source| format!("{source}_*")))
                     .map_err(|error| ConfigError::new(error.to_string()))?,
                 computer: ComputerConfig { workspace, ..ComputerConfig::default() },
+                delegates: Default::default(),
+                description: String::new(),
                 settings: serde_json::json!({}),
                 limits: Limits::default(),
                 rules: Vec::new(),

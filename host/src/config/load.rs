@@ -11,12 +11,18 @@ use super::paths::{absolute, resolve};
 use super::tool_names::ToolNames;
 use super::{Config, ConfigError, Environment, bots, routines, rules};
 
-pub(super) const KEYS: [&str; 12] = [
+pub(super) const KEYS: [&str; 18] = [
     "store",
     "max_delegate_depth",
     "max_subagents",
     "max_subagents_ceiling",
+    "max_turn_tokens",
+    "max_turn_children",
+    "max_turn_messages",
+    "max_sibling_messages",
     "approval_timeout",
+    "escalate_after",
+    "stop_hook_wait",
     "tool_timeout",
     "mcp_servers",
     "rules",
@@ -119,21 +125,31 @@ fn limits(top: Field, config: &mut Config) -> Result<()> {
     if let Some(depth) = top.get("max_delegate_depth") {
         config.max_delegate_depth = depth.count(1..=MAX_DELEGATE_DEPTH)?;
     }
-    if let Some(timeout) = top.get("approval_timeout") {
-        config.approval_timeout = timeout.duration()?;
+    for (key, time) in [
+        ("approval_timeout", &mut config.approval_timeout),
+        ("escalate_after", &mut config.escalate_after),
+        ("stop_hook_wait", &mut config.stop_hook_wait),
+        ("tool_timeout", &mut config.tool_timeout),
+    ] {
+        *time = top.read(key, Field::duration)?.unwrap_or(*time);
     }
-    if let Some(timeout) = top.get("tool_timeout") {
-        config.tool_timeout = timeout.duration()?;
+    let Config { caps, budget, .. } = config;
+    for (key, cap, range) in [
+        ("max_turn_tokens", &mut caps.tokens, 1..=u32::MAX),
+        ("max_turn_children", &mut caps.children, 1..=100_000),
+        ("max_turn_messages", &mut caps.messages, 0..=100_000),
+        ("max_sibling_messages", &mut caps.sibling_messages, 0..=100_000),
+        ("max_subagents_ceiling", &mut budget.ceiling, 1..=MAX_SUBAGENTS),
+    ] {
+        *cap = top.read(key, |field| field.count(range))?.unwrap_or(*cap);
     }
-    let ceiling = top.read("max_subagents_ceiling", |field| field.count(1..=MAX_SUBAGENTS))?;
-    let ceiling = ceiling.unwrap_or(32);
-    config.max_subagents = config.max_subagents.min(ceiling);
-    if let Some(budget) = top.get("max_subagents") {
-        config.max_subagents = budget.count(1..=MAX_SUBAGENTS)?;
-        if config.max_subagents > ceiling {
-            return Err(budget
-                .error(format!("`max_subagents` is above its ceiling of {ceiling}"))
-                .help(format!("set `max_subagents_ceiling = {}` too", config.max_subagents)));
+    budget.initial = budget.initial.min(budget.ceiling);
+    if let Some(field) = top.get("max_subagents") {
+        budget.initial = field.count(1..=MAX_SUBAGENTS)?;
+        if budget.initial > budget.ceiling {
+            return Err(field
+                .error(format!("`max_subagents` is above its ceiling of {}", budget.ceiling))
+                .help(format!("set `max_subagents_ceiling = {}` too", budget.initial)));
         }
     }
     Ok(())

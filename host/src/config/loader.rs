@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::Config;
 use super::error::{ConfigError, Result};
 use super::paths::{resolve, resolve_folder_of};
+use super::{Budget, Caps, Config};
 use crate::domain::Secrets;
 
 /// Looks up an environment variable.
@@ -57,7 +57,10 @@ impl<'a> Loader<'a> {
             store,
             own_paths: Vec::new(),
             max_delegate_depth: 2,
-            max_subagents: 8,
+            budget: Budget { initial: 8, ceiling: 32 },
+            caps: Caps { tokens: 20_000_000, children: 100, messages: 1000, sibling_messages: 20 },
+            escalate_after: Duration::from_secs(60),
+            stop_hook_wait: Duration::from_secs(5 * 60),
             approval_timeout: Duration::from_secs(24 * 60 * 60),
             tool_timeout: Duration::from_secs(60),
             rules: Vec::new(),

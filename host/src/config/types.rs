@@ -24,8 +24,13 @@ pub struct Config {
     /// files, the store, the cache and every component.
     pub own_paths: Vec<PathBuf>,
     pub max_delegate_depth: u32,
-    pub max_subagents: u32,
+    pub budget: Budget,
+    pub caps: Caps,
     pub approval_timeout: Duration,
+    /// How long a supervisor may sit on a request.
+    pub escalate_after: Duration,
+    /// How long a job that tries to end waits for its own before it is told to cancel them.
+    pub stop_hook_wait: Duration,
     pub tool_timeout: Duration,
     /// The rules that hold for every Bot.
     pub rules: Vec<Rule>,
@@ -36,6 +41,25 @@ pub struct Config {
     pub secrets: Secrets,
     /// What is valid but has no effect, a sentence each.
     pub warnings: Vec<String>,
+}
+
+/// How many children may execute at once in one root session.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub initial: u32,
+    /// How far the top supervisor may raise it.
+    pub ceiling: u32,
+}
+
+/// What one root turn may use, with its descendants, continuations and wake-ups.
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    /// Input and output, less those that the provider had cached.
+    pub tokens: u32,
+    pub children: u32,
+    pub messages: u32,
+    /// Between any two siblings, both ways together.
+    pub sibling_messages: u32,
 }
 
 /// The wire protocol of a model server.
@@ -101,9 +125,13 @@ pub struct BotConfig {
     /// A remote agent, which stands in the model's place under the built-in assistant.
     pub remote: Option<RemoteConfig>,
     pub instructions: String,
+    /// What a Bot that may delegate to it is told.
+    pub description: String,
     /// The granted tools, by their full names.
     pub tools: Globs,
     pub computer: ComputerConfig,
+    /// The Bots that it may start as jobs, each with the tools that the operator lends to that job.
+    pub delegates: IndexMap<String, Globs>,
     /// A JSON object for the component.
     pub settings: Value,
     pub limits: Limits,

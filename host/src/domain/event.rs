@@ -11,8 +11,8 @@ use super::{Ending, Entry, RunId, ThreadId, ToolCall, Usage};
 /// What an event reports has been handed to the store, so a read that starts later sees it.
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
-    /// The run starts, or goes on after a pause. A subtask has a parent and a task.
-    Started { thread: &'a ThreadId, bot: &'a str, parent: Option<&'a RunId>, task: &'a str },
+    /// The run starts, or goes on after a pause.
+    Started(&'a Who),
     /// The model is being asked. Its reply will have `position`.
     Thinking { position: u32 },
     /// More of the model's reply.
@@ -29,8 +29,44 @@ pub enum Event<'a> {
     Used(Usage),
     /// The state that the run shares with its client has a new value.
     State(&'a Value),
-    /// The run is over.
+    /// This process has let go of the run and its subtasks. They have not ended.
+    Paused,
+    /// The run is over. This may be said more than once.
     Ended(&'a Ending),
+}
+
+/// What a view needs to know about a run.
+#[derive(Clone, Debug)]
+pub struct Who {
+    pub thread: ThreadId,
+    /// The Bots from the top run down to this one.
+    pub ancestry: Vec<String>,
+    pub job: Option<String>,
+    /// Empty for a top run.
+    pub task: String,
+}
+
+impl Who {
+    /// Its own Bot.
+    pub fn bot(&self) -> &str {
+        self.ancestry.last().map_or("", String::as_str)
+    }
+
+    /// Whether it is a turn of the conversation itself.
+    pub fn is_top(&self) -> bool {
+        self.ancestry.len() <= 1
+    }
+
+    /// Its parent, as far as that follows from it. A view may meet a child while its parent is parked.
+    pub fn parent(&self) -> Option<Self> {
+        let ancestry = self.ancestry.split_last()?.1.into();
+        Some(Self {
+            thread: self.thread.parent_call()?.0,
+            ancestry,
+            job: None,
+            task: String::new(),
+        })
+    }
 }
 
 /// A view of runs.

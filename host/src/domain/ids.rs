@@ -66,6 +66,27 @@ impl ThreadId {
         Some((parent.into(), position.parse().ok()?))
     }
 
+    /// The threads from its parent's up to the root session's.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        let parent = |thread: &Self| thread.parent_call().map(|(parent, _)| parent);
+        std::iter::successors(parent(self), parent)
+    }
+
+    /// The thread of the conversation that it belongs to.
+    pub fn root(&self) -> Self {
+        self.ancestors().last().unwrap_or_else(|| self.clone())
+    }
+
+    /// Whether it is `other` or a descendant of it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self == other || self.ancestors().any(|ancestor| ancestor == *other)
+    }
+
+    /// The public id of the message at `position`.
+    pub fn message(&self, position: u32) -> String {
+        format!("m-{self}-{position}")
+    }
+
     /// Whether a person may give a new thread this id. A dot and a number at the end mark a child's.
     pub fn can_be_chosen(&self) -> bool {
         (1..=128).contains(&self.0.len())
@@ -84,6 +105,25 @@ impl RunId {
     /// The child that the call at `position` starts.
     pub fn child(&self, position: u32) -> Self {
         Self(format!("{self}.{position}").into())
+    }
+
+    /// Its top run and the positions of the calls from there down, which sort a tree depth first.
+    pub fn path(&self) -> (String, Vec<u32>) {
+        let mut steps = self.0.split('.');
+        (
+            steps.next().unwrap_or_default().into(),
+            steps.filter_map(|step| step.parse().ok()).collect(),
+        )
+    }
+
+    /// The position of the call that started it.
+    pub fn position(&self) -> Option<u32> {
+        self.0.rsplit_once('.')?.1.parse().ok()
+    }
+
+    /// The run that started it.
+    pub fn parent(&self) -> Option<Self> {
+        self.0.rsplit_once('.').map(|(parent, _)| parent.into())
     }
 
     /// Whether it is `other` or a descendant of it.

@@ -116,6 +116,10 @@ pub enum Author {
     /// The Bot's own code.
     Bot,
     Host,
+    /// The parent of a subtask or a job.
+    Parent,
+    /// Other [`Mail`](super::Mail).
+    Mail,
 }
 
 /// One message of a thread.

@@ -1,38 +1,73 @@
-//! The little that a parent is told of its subtask, however that ended.
+//! The little that a parent is told of its subtask or job, however that ended.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{Action, Answer, Ending, MAX_RESULT, Outcome, Status, ThreadId};
+use super::{Action, Answer, Ending, Final, MAX_RESULT, Outcome, Status, ThreadId};
 
 /// How much is kept of each argument of a completed write, if the report is too long otherwise.
 const SHORTENED: usize = 200;
+const STOPPED: &str = "it was stopped";
 
 impl Ending {
     /// The result of the `run_subagent` call. `writes` are the tools of the child's writes and how
     /// each ended: an error names them, so that the parent does not simply do the task again.
     pub fn report(self, thread: &ThreadId, steps: u32, writes: &[(String, Status)]) -> Outcome {
         let (status, mut report) = match self {
-            Self::Done(answer) => (Status::Ok, json!({"answer": within_limit(answer)})),
+            Self::Done(answer) => (Status::Ok, json!({"answer": within_limit(answer, MAX_RESULT)})),
             Self::HandedBack { actions, done } => {
                 (Status::Ok, json!({"handedBack": actions, "done": shortened(done)}))
             }
-            Self::Failed(why) => (Status::Error, failure(why, writes)),
-            Self::Stopped => (Status::Error, failure("it was stopped".into(), writes)),
+            Self::Failed(why) => (Status::Error, json!({"error": failure(why, writes)})),
+            Self::Stopped => (Status::Error, json!({"error": failure(STOPPED.into(), writes)})),
         };
         report["threadId"] = thread.as_str().into();
         report["steps"] = steps.into();
         Outcome::new(status, report.to_string())
     }
+
+    /// What a job's parent is told. A job that failed keeps the `answers` that it had given.
+    pub fn job_report(
+        self,
+        thread: &ThreadId,
+        steps: u32,
+        answers: Vec<Final>,
+        writes: &[(String, Status)],
+    ) -> Map<String, Value> {
+        let limits = shares(&answers);
+        let describe = |(Final { position, answer }, limit)| json!({"messageId": thread.message(position), "answer": within_limit(answer, limit)});
+        let mut report = Map::new();
+        report.insert("answers".into(), answers.into_iter().zip(limits).map(describe).collect());
+        match self {
+            Self::Failed(why) => report.insert("error".into(), failure(why, writes)),
+            Self::Stopped => report.insert("error".into(), failure(STOPPED.into(), writes)),
+            Self::Done(_) | Self::HandedBack { .. } => None,
+        };
+        report
+            .extend([("threadId".into(), thread.as_str().into()), ("steps".into(), steps.into())]);
+        report
+    }
+}
+
+/// How many bytes each answer may keep. What short ones do not need goes to the long ones.
+fn shares(answers: &[Final]) -> Vec<usize> {
+    let mut by_size: Vec<_> =
+        answers.iter().map(|each| each.answer.to_string().len()).zip(0..).collect();
+    by_size.sort_unstable();
+    let (mut shares, mut left) = (vec![0; answers.len()], MAX_RESULT);
+    for (done, (size, index)) in by_size.into_iter().enumerate() {
+        shares[index] = size.min(left / (answers.len() - done));
+        left -= shares[index];
+    }
+    shares
 }
 
 /// The answer is cut, not the report, which has to stay JSON.
-fn within_limit(answer: Answer) -> Value {
+pub fn within_limit(answer: Answer, limit: usize) -> Value {
     let text = answer.to_string();
     match answer {
-        _ if text.len() > MAX_RESULT => {
-            let kept = &text[..text.floor_char_boundary(MAX_RESULT)];
-            format!("{kept}\n[cut: the answer has {} bytes and the limit is 100 KB]", text.len())
-                .into()
+        _ if text.len() > limit => {
+            let kept = &text[..text.floor_char_boundary(limit)];
+            format!("{kept}\n[cut: it has {} bytes and the limit is 100 KB]", text.len()).into()
         }
         Answer::Text(text) => text.into(),
         Answer::Json(value) => value,
@@ -69,5 +104,5 @@ fn failure(mut error: String, writes: &[(String, Status)]) -> Value {
             error += &format!("\n{heading}: {}", tools.join(", "));
         }
     }
-    json!({"error": error})
+    error.into()
 }

@@ -34,8 +34,10 @@ impl Initiator {
 #[serde(rename_all = "kebab-case")]
 pub enum RunStatus {
     Running,
-    /// Parked for an approval. No process has it.
+    /// Parked for an answer, a job or mail. No process has it.
     Waiting,
+    /// It waits for a place in its root session's budget.
+    Queued,
     /// The process that had it has died.
     Interrupted,
     Done,
@@ -107,4 +109,12 @@ impl Ending {
             Self::HandedBack { .. } => RunStatus::HandedBack,
         }
     }
+}
+
+/// One of a job's final answers. It gives another each time that mail keeps it from ending.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Final {
+    /// Of the message that holds it.
+    pub position: u32,
+    pub answer: Answer,
 }

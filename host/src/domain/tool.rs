@@ -69,6 +69,11 @@ impl Outcome {
         Self { status, parts: vec![Part::text(text)] }
     }
 
+    /// The error of a tool whose results are JSON.
+    pub fn refusal(why: impl Into<String>) -> Self {
+        Self::new(Status::Error, serde_json::json!({"error": why.into()}).to_string())
+    }
+
     /// The outcome of a write that was cut off by `cause`.
     pub fn unknown(cause: &str) -> Self {
         let advice = "It may or may not have happened. Check before you repeat it.";

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use crate::config::closest;
-use crate::domain::{Digest, REMOTE_INTERRUPT, RUN_SUBAGENT, Schema, ToolCall};
-use crate::tools::{Catalog, Menu, Tool};
+use crate::domain::{Digest, REMOTE_INTERRUPT, Schema, ToolCall};
+use crate::tools::{Catalog, Menu, Runner, Tool};
 
 /// A person has to be able to read the arguments that they allow.
 const MAX_ARGS: usize = 4 << 20;
@@ -38,19 +38,30 @@ pub fn admit<'a>(
 ) -> Result<Admitted<'a>, String> {
     let name = call.name.as_str();
     let tool = catalog.get(name);
-    match menu {
-        Menu::Leaf if name == RUN_SUBAGENT => {
-            return Err("A subtask cannot start subtasks. Do the work yourself.".into());
+    if let Some(tool) = tool.filter(|tool| !menu.has(tool)) {
+        match (menu, &tool.runner) {
+            (Menu::Leaf, Runner::Subtask) => {
+                return Err("A subtask cannot start subtasks. Do the work yourself.".into());
+            }
+            (Menu::Leaf, Runner::Job(_)) => {
+                return Err(format!("A subtask has no jobs and no mail, so no `{name}`."));
+            }
+            (Menu::AtDepthLimit, Runner::Subtask | Runner::Job(_)) => {
+                return Err("A job at the depth limit (`max_delegate_depth`) has no children. Do the work yourself.".into());
+            }
+            (Menu::CheckIn, _) => {
+                return Err(format!(
+                    "A check-in only reads, and has no `{name}`. Leave a suggestion."
+                ));
+            }
+            _ => {}
         }
-        Menu::CheckIn if tool.is_some_and(|tool| !menu.has(tool)) => {
-            return Err(format!("A check-in only reads, and has no `{name}`. Leave a suggestion."));
-        }
-        _ => {}
     }
     let Some(tool) = tool.filter(|tool| menu.has(tool) || name == REMOTE_INTERRUPT) else {
         let names = catalog.offered(menu).map(|tool| tool.spec.name.as_str());
         let hint = match closest(&name[..name.floor_char_boundary(128)], names) {
             Some(near) => format!("Did you mean `{near}`?"),
+            None if catalog.is_of_job() => "A job holds what both its Bot and its parent are granted, and what the operator lends it with `lend = [...]`.".into(),
             None => "The operator grants tools with `tools = [...]` on the Bot.".into(),
         };
         return Err(format!("This Bot has no tool `{name:.128}`. {hint}"));

@@ -18,8 +18,6 @@ pub struct Question<'a> {
     pub allowed_by_default: bool,
     pub person: &'a str,
     pub initiator: Initiator,
-    /// The person has answered `always` for this tool.
-    pub always: bool,
     /// An identical write in this turn was cut off in flight.
     pub repeats_unknown: bool,
 }
@@ -29,6 +27,10 @@ pub struct Ancestor<'a> {
     pub bot: &'a str,
     pub depth: u32,
     pub rules: &'a [Rule],
+    /// It lacks the tool, which is lent further down. Its rules apply, and its default does not.
+    pub lends: bool,
+    /// The person has answered `always` for its Bot and this tool.
+    pub always: bool,
 }
 
 /// What happens to a call, and why.
@@ -73,8 +75,16 @@ pub fn judge<'a>(
     let verdicts = ancestry.iter().map(|asker| {
         let variables = LazyCell::new(|| Variables::new(question, asker));
         let rules = shared_rules.iter().chain(asker.rules);
-        let (tool, always) = (question.tool, question.always);
-        weigh(rules, tool, question.allowed_by_default, always, |when| variables.evaluate(when))
+        let by_default = question.allowed_by_default || asker.lends;
+        let verdict =
+            weigh(rules, question.tool, by_default, asker.always, |when| variables.evaluate(when));
+        // An `always` for the caller's Bot would not keep another Bot above it from asking.
+        match verdict.always_offered()
+            && ancestry.last().is_some_and(|caller| caller.bot != asker.bot)
+        {
+            true => Verdict { basis: Basis::WriteByDefault { always_offered: false }, ..verdict },
+            false => verdict,
+        }
     });
     let background = match question.initiator {
         Initiator::CheckIn => Some(Verdict { then: Then::Deny, basis: Basis::CheckIn }),

@@ -38,6 +38,22 @@ impl Hosts {
         is_plain_http(url) && self.parsed.iter().any(|pattern| pattern.matches(url))
     }
 
+    /// The hosts that both lists allow.
+    pub fn shared_with(&self, other: &Self) -> Self {
+        let mut shared = Self::default();
+        for (narrow, wide) in [(self, other), (other, self)] {
+            for (text, pattern) in narrow.patterns.iter().zip(&narrow.parsed) {
+                if wide.parsed.iter().any(|each| each.covers(pattern))
+                    && !shared.patterns.contains(text)
+                {
+                    shared.patterns.push(text.clone());
+                    shared.parsed.push(pattern.clone());
+                }
+            }
+        }
+        shared
+    }
+
     /// Why `url` is not allowed by this list, whose key in the configuration is `key`.
     pub fn refusal(&self, url: &Url, key: &str) -> String {
         if !is_plain_http(url) {
@@ -86,6 +102,19 @@ impl Pattern {
             Host::Ipv4(_) | Host::Ipv6(_) if subdomains => Err("has a `*` before an address"),
             _ => Ok(Self { host, subdomains, port }),
         }
+    }
+
+    /// Whether it matches all that `other` does.
+    fn covers(&self, other: &Self) -> bool {
+        self.port == other.port
+            && match (&self.host, &other.host) {
+                (wide, narrow) if wide == narrow => self.subdomains == other.subdomains,
+                (Host::Domain(wide), Host::Domain(narrow)) => {
+                    self.subdomains
+                        && narrow.strip_suffix(wide).is_some_and(|rest| rest.ends_with('.'))
+                }
+                _ => false,
+            }
     }
 
     fn matches(&self, url: &Url) -> bool {

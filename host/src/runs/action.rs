@@ -1,41 +1,48 @@
 //! Carries out an [`Action`]'s ruling, and stores the call's one result.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
 use super::ruling::{Action, Need, Ruling};
-use super::subtask;
-use crate::domain::{Author, Event, Outcome, Part, Status, ToolOutput};
-use crate::gate::Admitted;
-use crate::store::{Changes, Placed, StoreError, Write};
+
+use crate::domain::{Author, Event, Outcome, Part, Status, ToolCall, ToolOutput};
+use crate::gate::{Admitted, Basis};
+use crate::store::{Caller, Changes, Intent, Placed, StoreError, Write};
 use crate::tools::{self, Lost, Runner, Source};
 
 /// What the results of one turn may take in memory and in the store. Images count too.
 const MAX_RESULTS: usize = 256 << 20;
 
+/// What came of an [`Action`].
+pub(super) enum Performed {
+    /// Its result is stored.
+    Answered(Placed),
+    /// It is the client's, or the run was stopped before it could start.
+    Left,
+    AwaitsJob(Caller),
+    /// For up to this long.
+    AwaitsMail(Caller, Duration),
+}
+
 impl Action<'_> {
-    /// Gives the call its result and stores it. Returns `None` if the call is the client's, or the
-    /// run was stopped before it could start.
-    pub async fn perform(self) -> Result<Option<Placed>, StoreError> {
+    /// Gives the call its result and stores it, unless that has to be waited for.
+    pub async fn perform(self) -> Result<Performed, StoreError> {
         let Self { run, pending, .. } = self;
         let ruling = self.ruling().await?;
         if run.cancel.is_cancelled() {
-            return Ok(None);
+            return Ok(Performed::Left);
         }
         run.emit(Event::CallStarted { position: pending.position, call: pending.call() });
         let outcome = match ruling {
-            Ruling::Client => return Ok(None),
+            Ruling::Client => return Ok(Performed::Left),
             Ruling::Settled(outcome) => outcome,
-            Ruling::Ask(Need { rule, .. }) => {
-                let why = format!("Not run: it now needs a yes ({rule}). Call it again to ask.");
-                Outcome::new(Status::Denied, why)
-            }
-            Ruling::Rejoin => subtask::rejoin(run, pending.position).await?,
+            Ruling::Ask(Need { rule, .. }) => needs_yes(&rule),
+            Ruling::Rejoin => return self.rejoin().await,
             Ruling::Run(call) => match &call.tool.runner {
-                Runner::Subtask => {
-                    subtask::start(run, pending.position, &call.args, self.subtasks).await?
-                }
+                Runner::Subtask => return self.start_subtask(&call.args).await,
+                Runner::Job(tool) => return self.use_job_tool(tool, &call.args).await,
                 Runner::Suggestion => self.suggest(&call.args).await?,
                 Runner::Interrupt => {
                     let payload = self.answer.and_then(|yes| yes.payload.clone());
@@ -45,7 +52,7 @@ impl Action<'_> {
                     )
                 }
                 Runner::Source { supply, own_name } if call.tool.is_write(&call.args) => {
-                    return self.write(&*supply.source, own_name, &call).await.map(Some);
+                    return self.write(&*supply.source, own_name, &call).await;
                 }
                 Runner::Source { supply, own_name } => {
                     let failed =
@@ -54,9 +61,30 @@ impl Action<'_> {
                 }
             },
         };
-        let result = pending.answered(Author::Host, outcome);
-        run.save(run.changes(vec![result.clone()]))?;
-        Ok(Some(result))
+        self.answer_with(outcome)
+    }
+
+    pub(super) fn answer_with(&self, outcome: Outcome) -> Result<Performed, StoreError> {
+        let result = self.pending.answered(Author::Host, outcome);
+        self.run.save(self.run.changes(vec![result.clone()])).map(|()| Performed::Answered(result))
+    }
+
+    /// For a result that the store has added by itself.
+    pub(super) fn answered(&self, result: Placed) -> Performed {
+        self.run.announce(std::slice::from_ref(&result));
+        Performed::Answered(result)
+    }
+
+    pub(super) fn caller(&self) -> Caller {
+        let (new, ToolCall { id, name, .. }) = (&self.run.record.new, self.pending.call());
+        let call = ToolCall { id: id.clone(), name: name.clone(), args: String::new() };
+        Caller {
+            run: new.id.clone(),
+            turn: new.turn.clone(),
+            thread: new.thread.clone(),
+            position: self.pending.position,
+            call,
+        }
     }
 
     async fn suggest(&self, args: &Map<String, Value>) -> Result<Outcome, StoreError> {
@@ -84,7 +112,7 @@ impl Action<'_> {
         source: &dyn Source,
         own_name: &str,
         call: &Admitted<'_>,
-    ) -> Result<Placed, StoreError> {
+    ) -> Result<Performed, StoreError> {
         let (run, position, identity) = (self.run, self.pending.position, call.identity());
         let tool = call.tool.spec.name.clone();
         let intent = Write {
@@ -94,11 +122,20 @@ impl Action<'_> {
             call: identity,
             status: Status::Unknown,
         };
-        if !run.tree.pen.begin_write(intent).await? {
-            run.cancel.cancel();
+        let unasked_in = self.answer.is_none().then(|| run.record.new.turn.clone());
+        match run.tree.pen.begin_write(intent.clone(), unasked_in).await? {
+            Intent::Recorded => {}
+            Intent::Stopped => run.cancel.cancel(),
+            Intent::Repeats(other) => {
+                run.ledger().note(other);
+                return self.answer_with(match run.ledger().was_cut_off(run.id(), position) {
+                    true => Outcome::unknown("the process that ran it died"),
+                    false => needs_yes(&Basis::RepeatsUnknown.to_string()),
+                });
+            }
         }
-        let key = (run.id().clone(), position);
-        let outcome = if run.cancel.is_cancelled() && !run.tree.unknown.lock().contains_key(&key) {
+        let outcome = if run.cancel.is_cancelled() && !run.ledger().was_cut_off(run.id(), position)
+        {
             Outcome::new(Status::Error, "Not run: the run was stopped.")
         } else {
             self.invoke(source, own_name, call)
@@ -106,13 +143,10 @@ impl Action<'_> {
                 .unwrap_or_else(|Lost(why)| Outcome::unknown(&why))
         };
         let status = outcome.status;
-        match status {
-            Status::Unknown => run.tree.unknown.lock().insert(key, identity),
-            _ => run.tree.unknown.lock().remove(&key),
-        };
+        run.ledger().note(Write { status, ..intent });
         let result = self.pending.answered(Author::Host, outcome);
         run.save(Changes { write: Some((position, status)), ..run.changes(vec![result.clone()]) })?;
-        run.tree.pen.flush().await.map(|()| result)
+        run.tree.pen.flush().await.map(|()| Performed::Answered(result))
     }
 
     async fn invoke(
@@ -148,4 +182,11 @@ impl Action<'_> {
         }
         output
     }
+}
+
+fn needs_yes(rule: &str) -> Outcome {
+    Outcome::new(
+        Status::Denied,
+        format!("Not run: it now needs a yes ({rule}). Call it again to ask."),
+    )
 }

@@ -1,15 +1,16 @@
-//! What becomes of calls that need a yes, or the client. A top run is parked until they are answered;
+//! What becomes of calls that need a yes, or the client. A top run or a job is parked until they are answered;
 //! a subtask hands the calls back.
 
 use jiff::Timestamp;
 
 use super::batch::{Ask, HeldBatch, before_first};
 use super::error::Halt;
-use super::ruling::{self, Ruling, allowance_key, arguments};
+use super::judging::allowance_key;
+use super::ruling::{self, Ruling, arguments};
 use super::session::Session;
 use super::thread::Pending;
 use crate::domain::{Action, Ending, Outcome, Status, ToolCall};
-use crate::store::{Approval, ApprovalStatus, Awaited, Request, Wait};
+use crate::store::{Approval, ApprovalStatus, Awaited, Request, Wait, Waited, Waiter};
 
 const NOT_REACHED: &str = "not run: it stood after a call that needs a yes";
 const UNKNOWN: &str = "outcome unknown: it was cut off in flight; check before you repeat it";
@@ -26,7 +27,9 @@ impl Session {
             let mut answers = self.run.store().approvals_of(self.run.id()).await?;
             answers.retain(|answer| calls.iter().any(|call| call.position == answer.position));
             if answers.is_empty() {
-                return self.park(Wait::Answers(self.requests(&calls, &asks))).await;
+                let (requests, patience) =
+                    (self.requests(&calls, &asks), self.run.config().escalate_after);
+                return self.park(Wait::Answers(requests, patience)).await;
             }
             self.run_calls(&calls, &answers).await?;
             self.await_client(&calls).await?;
@@ -49,8 +52,14 @@ impl Session {
 
     async fn park<T>(&self, wait: Wait) -> Result<T, Halt> {
         let run = &self.run;
-        let parked = run.tree.pen.park(&run.record.new, wait, run.clock.elapsed()).await?;
-        Err(if parked { Halt::Parked } else { Halt::STOPPED })
+        let thread = run.record.new.thread.clone();
+        let waiter =
+            Waiter { run: run.id().clone(), thread, elapsed: run.clock.elapsed(), park: true };
+        Err(if let Waited::Parked = run.tree.pen.park(waiter, wait).await? {
+            Halt::Parked
+        } else {
+            Halt::STOPPED
+        })
     }
 
     /// Lets the calls before the first ask settle, and returns the subtask's end.
@@ -69,8 +78,7 @@ impl Session {
         };
         let (mut actions, mut done) = (Vec::new(), Vec::new());
         for (index, pending) in calls.iter().enumerate().skip(before_first(calls, asks).len()) {
-            let unreached =
-                ruling::Action { run: &self.run, pending, answer: None, subtasks: &self.subtasks };
+            let unreached = ruling::Action { run: &self.run, pending, answer: None };
             let reason = match asks.iter().find(|ask| ask.index == index) {
                 Some(ask) => &ask.need.rule,
                 None if matches!(unreached.ruling().await?, Ruling::Run(call) if call.tool.is_write(&call.args)) => {
@@ -106,17 +114,22 @@ impl Session {
                 run_id: new.id.clone(),
                 position,
                 request: Request {
-                    key: allowance_key(run, &call.name, need.source.clone()),
+                    key: allowance_key(new, new.depth as usize, &call.name, need.source.clone()),
                     args: arguments(call),
                     rule: need.rule.clone(),
                     always_offered: need.always_offered,
                     thread_id: new.thread.clone(),
-                    ancestry: run.ancestry.clone(),
-                    owner: run.ancestry[0].clone(),
-                    root_session: new.root_session().clone(),
+                    ancestry: new.inputs.ancestry.clone(),
+                    owner: new.inputs.ancestry[0].clone(),
+                    root_session: Some(new.thread.root()),
+                    job: new.job.clone(),
+                    parent_job: new.metadata.parent_job.clone(),
+                    write: need.write,
                     created_at: now,
                 },
                 status: ApprovalStatus::Pending,
+                holder: None,
+                decided_by: None,
                 reason: None,
                 payload: None,
                 expires_at: now

@@ -4,6 +4,7 @@
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
+use super::action::Performed;
 use super::error::Halt;
 use super::ruling::{Action, Need, Ruling};
 use super::session::Session;
@@ -85,7 +86,8 @@ impl Session {
         calls: &[Pending],
         answers: &[Approval],
     ) -> Result<(), Halt> {
-        let catalog = &self.run.equipment().catalog;
+        let run = self.run.clone();
+        let catalog = &run.equipment().catalog;
         let mut stages: Vec<Vec<Action>> = Vec::new();
         let mut together = None;
         for pending in calls.iter().filter(|call| self.thread.stored(call.position).is_none()) {
@@ -95,16 +97,31 @@ impl Session {
                 _ => stages.len(),
             };
             stages.resize_with(stages.len().max(stage + 1), Vec::new);
-            stages[stage].push(Action {
-                run: &self.run,
-                pending,
-                answer,
-                subtasks: &self.subtasks,
-            });
+            stages[stage].push(Action { run: &run, pending, answer });
         }
         for stage in stages {
-            for result in join_all(stage.into_iter().map(Action::perform)).await {
-                self.thread.keep(result?);
+            let mut asked = Vec::new();
+            for performed in join_all(stage.into_iter().map(Action::perform)).await {
+                match performed? {
+                    Performed::Answered(result) => self.thread.keep([result]),
+                    Performed::Left => {}
+                    Performed::AwaitsJob(caller) => asked.push(caller),
+                    Performed::AwaitsMail(caller, timeout) => {
+                        let result = self
+                            .wait(|pen, waiter| {
+                                Box::pin(pen.await_mail(waiter, caller.clone(), timeout))
+                            })
+                            .await?;
+                        self.receive(vec![result]);
+                    }
+                }
+            }
+            // Only now, since a run cannot be parked with a tool in flight.
+            if !asked.is_empty() {
+                let results = self
+                    .wait(|pen, waiter| Box::pin(pen.await_jobs(waiter, asked.clone())))
+                    .await?;
+                self.receive(results);
             }
         }
         if self.run.cancel.is_cancelled() { Err(Halt::STOPPED) } else { Ok(()) }
@@ -113,7 +130,7 @@ impl Session {
     async fn start_batch(&mut self, calls: &[Pending]) -> Result<Vec<Ask>, Halt> {
         let mut asks = Vec::new();
         for (index, pending) in calls.iter().enumerate() {
-            let action = Action { run: &self.run, pending, answer: None, subtasks: &self.subtasks };
+            let action = Action { run: &self.run, pending, answer: None };
             if self.thread.stored(pending.position).is_none()
                 && let Ruling::Ask(need) = action.ruling().await?
             {

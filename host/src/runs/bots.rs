@@ -1,5 +1,5 @@
 //! Loads Bots. A Bot is its [`Code`], which a run keeps to the end, and its `Equipment`, which is
-//! always what the configuration says now.
+//! always what the configuration says now. That depends on its lineage: the Bots from the top run down to it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -11,9 +11,10 @@ use super::Error;
 use super::supplies::Supplies;
 use crate::config::{BotConfig, Builtin, ComponentSource, Config, closest};
 use crate::domain::{Digest, Schema};
+use crate::gate;
 use crate::models::{Model, Remote, Toolset};
 use crate::sandbox::{BotComponent, LoadError, Manifest, Sandboxes, read_component};
-use crate::tools::{Catalog, Listing};
+use crate::tools::{Catalog, Listing, Post};
 
 /// A Bot's component, and what it says about itself.
 pub struct Code {
@@ -29,13 +30,14 @@ pub(super) struct Equipment {
     pub model: Option<Arc<Model>>,
     pub remote: Option<Arc<Remote>>,
     /// The tools of each `Menu`, encoded for the model.
-    pub toolsets: [OnceLock<Toolset>; 3],
+    pub toolsets: [OnceLock<Toolset>; 4],
 }
 
 #[derive(Default)]
 struct Loaded {
     code: OnceCell<Arc<Code>>,
-    equipment: Mutex<Option<Arc<Equipment>>>,
+    /// By lineage. All have the same model.
+    equipment: Mutex<HashMap<Vec<String>, Arc<Equipment>>>,
 }
 
 pub(super) struct Bots {
@@ -60,16 +62,22 @@ impl Bots {
         }
     }
 
-    /// Loads a Bot, and checks that the configuration gives it what its manifest asks for.
-    pub async fn load(&self, name: &str) -> Result<(Arc<Code>, Arc<Equipment>), Error> {
-        let (equipment, code) = tokio::try_join!(self.equipment(name), self.code(name))?;
+    /// Loads the last of `lineage`, and checks that it has what its manifest asks for.
+    pub async fn load(&self, lineage: &[String]) -> Result<(Arc<Code>, Arc<Equipment>), Error> {
+        let name = &lineage[lineage.len() - 1];
+        let (equipment, code) = tokio::try_join!(self.equipment(lineage), self.code(name))?;
         let lacks = |what: String| Err(Error::Setup(format!("the Bot `{name}` needs {what}")));
         if let Some(tool) =
             code.manifest.needs_tools.iter().find(|tool| equipment.catalog.get(tool).is_none())
         {
-            return lacks(format!(
-                "the tool `{tool}`; if you agree, add it to `tools` in [bots.{name}]"
-            ));
+            return lacks(match lineage {
+                [.., parent, _] if self.config.bots[name].tools.matches(tool) => {
+                    format!(
+                        "the tool `{tool}`, which `{parent}` neither holds nor lends (`lend` in `delegates`)"
+                    )
+                }
+                _ => format!("the tool `{tool}`; if you agree, add it to `tools` in [bots.{name}]"),
+            });
         }
         if code.manifest.needs_model && equipment.model.is_none() && equipment.remote.is_none() {
             return lacks(format!("a model; set `model` in [bots.{name}]"));
@@ -77,9 +85,11 @@ impl Bots {
         Ok((code, equipment))
     }
 
-    pub async fn equipment(&self, name: &str) -> Result<Arc<Equipment>, Error> {
+    pub async fn equipment(&self, lineage: &[String]) -> Result<Arc<Equipment>, Error> {
+        lineage.iter().try_for_each(|name| self.find(name).map(drop))?;
+        let name = &lineage[lineage.len() - 1];
         let (bot, loaded) = self.find(name)?;
-        let known = loaded.equipment.lock().clone();
+        let known = loaded.equipment.lock().values().next().cloned();
         let model = match (&known, &bot.model) {
             (Some(known), _) => known.model.clone(),
             (None, None) => None,
@@ -99,28 +109,45 @@ impl Bots {
                 .transpose()
                 .map_err(|why| Error::Setup(format!("[bots.{name}]: {why}")))?,
         };
-        let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
-        if let Some(known) = known.filter(|known| known.catalog.is_of(&listings)) {
-            return Ok(known);
+        let listings = self.supplies.list(lineage, bot).await.map_err(Error::Setup)?;
+        if let Some(known) =
+            loaded.equipment.lock().get(lineage).filter(|known| known.catalog.is_of(&listings))
+        {
+            return Ok(known.clone());
         }
-        let catalog = self.catalog_of(bot, listings)?;
+        let catalog = self.catalog_of(lineage, bot, listings)?;
         let equipment =
             Arc::new(Equipment { catalog, model, remote, toolsets: Default::default() });
-        Ok(loaded.equipment.lock().insert(equipment).clone())
+        loaded.equipment.lock().insert(lineage.into(), equipment.clone());
+        Ok(equipment)
     }
 
     /// The Bot's tools, without its model, which may lack a key.
     pub async fn catalog(&self, name: &str) -> Result<Catalog, Error> {
-        let (bot, _) = self.find(name)?;
-        let listings = self.supplies.list(name, bot).await.map_err(Error::Setup)?;
-        self.catalog_of(bot, listings)
+        let (bot, lineage) = (self.find(name)?.0, [name.into()]);
+        let listings = self.supplies.list(&lineage, bot).await.map_err(Error::Setup)?;
+        self.catalog_of(&lineage, bot, listings)
     }
 
     /// A misspelt `deny` rule would protect nothing, and only the running source can expose it.
-    fn catalog_of(&self, bot: &BotConfig, listings: Vec<Listing>) -> Result<Catalog, Error> {
+    fn catalog_of(
+        &self,
+        lineage: &[String],
+        bot: &BotConfig,
+        listings: Vec<Listing>,
+    ) -> Result<Catalog, Error> {
+        let delegates = bot
+            .delegates
+            .keys()
+            .map(|name| (name.as_str(), self.config.bots[name].description.as_str()));
+        let post = Post {
+            is_remote: bot.remote.is_some(),
+            is_job: lineage.len() > 1,
+            delegates: delegates.collect(),
+        };
+        let holds = |tool: &str| gate::first_holder(&self.config, lineage, tool).is_some();
         let catalog =
-            Catalog::new(listings, &bot.tools, bot.remote.is_some(), &self.config.secrets)
-                .map_err(Error::Setup)?;
+            Catalog::new(listings, holds, &post, &self.config.secrets).map_err(Error::Setup)?;
         let is_listed =
             |source: &String| catalog.listings().iter().any(|(supply, _)| supply.name == *source);
         for rule in self.config.rules.iter().chain(&bot.rules) {

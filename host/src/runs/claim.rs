@@ -1,71 +1,86 @@
-//! [`Claim`]: a turn that this process has begun or taken over, and is about to drive.
+//! [`Claim`]: a top run or a job's run that this process has begun or taken over, and is about to drive.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::mpsc::UnboundedSender;
 
+use super::driver::{self, Finished};
 use super::run::Run;
 use super::tree::{Parts, Tree};
-use super::{Error, driver};
-use crate::domain::{Ending, Observer, RunId};
-use crate::store::{Placed, RunRecord, Write};
+use crate::domain::{Observer, RunId, ThreadId};
+use crate::store::{Bell, Placed, RunRecord, Store, StoreError, Topic};
 
-/// The right to drive a turn.
+/// The right to drive a run.
 pub struct Claim {
     pub(super) parts: Parts,
-    pub(super) top: RunRecord,
+    pub(super) record: RunRecord,
     pub(super) past: Past,
+    pub(super) bells: Bells,
 }
 
-/// What a turn had done when it was claimed.
+/// What a run had done when it was claimed.
 pub(super) enum Past {
     /// Nothing. These are the messages of its thread.
     Fresh(Vec<Placed>),
-    Resumed {
-        children: Vec<RunRecord>,
-        unknown: Vec<Write>,
-    },
+    /// Among other things, it started these children and waited for them.
+    Resumed(Vec<RunRecord>),
+}
+
+/// Made before the run is claimed, so that no ring falls in between.
+pub(super) struct Bells {
+    stop: Bell,
+    mail: Bell,
+}
+
+impl Bells {
+    pub fn new(store: &Store, thread: &ThreadId) -> Self {
+        Self { stop: store.listen(thread, Topic::Stop), mail: store.listen(thread, Topic::Mail) }
+    }
 }
 
 impl Claim {
-    /// The top run.
+    /// The run that it is for.
     pub fn run(&self) -> &RunId {
-        &self.top.new.id
+        &self.record.new.id
     }
-
-    /// Runs the turn until it ends, or is parked, which gives `None`. Either is on disk by then.
+    /// Whether its root session can have no jobs from before it.
+    pub(super) fn is_alone(&self) -> bool {
+        self.record.start == 0
+            || self.parts.host.config().bots[&self.record.new.bot].delegates.is_empty()
+    }
+    /// Runs it until it ends, or is parked, which gives `None`. Either is on disk by then.
     ///
-    /// Dropping the future is like a crash: nothing more is recorded, and the turn can be resumed
+    /// Dropping the future is like a crash: nothing more is recorded, and the run can be resumed
     /// once `Store::release` has let go of it.
-    pub async fn drive(self, observer: Arc<dyn Observer>) -> Result<Option<Ending>, Error> {
-        let Self { parts, top, past } = self;
-        let (history, children, unknown) = match past {
-            Past::Fresh(history) => (Some(history), Vec::new(), Vec::new()),
-            Past::Resumed { children, unknown } => (None, children, unknown),
+    pub(super) async fn drive(
+        self,
+        observer: Arc<dyn Observer>,
+        births: UnboundedSender<Box<Self>>,
+    ) -> Result<Option<Finished>, StoreError> {
+        let Self { parts, record, past, bells } = self;
+        let (history, children) = match past {
+            Past::Fresh(history) => (Some(history), Vec::new()),
+            Past::Resumed(children) => (None, children),
         };
-        let unknown = unknown.into_iter().map(|write| ((write.run, write.position), write.call));
         let tree = Arc::new(Tree {
-            pen: parts.store.pen(),
-            budget: Semaphore::new(parts.config.max_subagents as usize),
+            pen: parts.host.store().pen(),
             earlier: children.into_iter().map(|child| (child.new.id.clone(), child)).collect(),
-            unknown: Mutex::new(unknown.collect()),
-            result_bytes: AtomicUsize::new(0),
-            stops: Mutex::default(),
+            result_bytes: Default::default(),
+            stops: Default::default(),
             observer,
+            births,
             parts,
         });
-        let top = Leash(Run::new(&tree, top, None));
+        let head = Leash(Run::new(&tree, record, None));
         tokio::select! {
             biased;
-            never = tree.relay_stops(top.0.id()) => never,
-            driven = driver::drive(top.0.clone(), history) => Ok(driven?.map(|finished| finished.ending)),
+            error = tree.relay_stops(&head.0.record.new, bells.stop) => Err(error),
+            driven = driver::drive(head.0.clone(), history, Some(bells.mail)) => driven,
         }
     }
 }
 
-/// Children are tasks of their own. This ends them with their top run's future.
+/// Subtasks are tasks of their own. This ends them with their parent's future.
 struct Leash(Arc<Run>);
 
 impl Drop for Leash {

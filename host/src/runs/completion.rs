@@ -10,14 +10,14 @@ use super::modelling::is_chosen;
 use super::session::Session;
 use crate::domain::{Author, Entry, Event, Message, RUN_SUBAGENT, Status, Usage};
 use crate::models::{Completion, Finish};
-use crate::sandbox::{ModelError, Options, Role};
+use crate::sandbox::{ModelError, Options};
 use crate::store::{Changes, Placed};
 use crate::tools::Menu;
 
 /// A completion's record. The reply of one that is not quiet is in the thread.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Asked {
-    /// The end of the thread, once queued messages had joined it.
+    /// The end of the thread, once mail and queued messages had joined it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mail_end: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -90,6 +90,7 @@ impl Session {
         let mut asked = match self.journal.replayed::<Asked>()? {
             Some(asked) => asked,
             None => {
+                self.check_tokens()?;
                 let entry = |message| Arc::new(Entry::new(Author::Bot, message));
                 let messages: Vec<_> = messages.into_iter().map(entry).collect();
                 let instructions = options.instructions.as_deref().unwrap_or_default();
@@ -114,22 +115,36 @@ impl Session {
         })
     }
 
+    fn check_tokens(&self) -> Result<(), Halt> {
+        let cap = self.run.config().caps.tokens;
+        if self.run.ledger().tokens() >= cap.into() {
+            return Err(Halt::failed(format!(
+                "the turn, with all that it started, reached its limit of {cap} tokens (`max_turn_tokens`)"
+            )));
+        }
+        Ok(())
+    }
+
     async fn continue_thread(
         &mut self,
         options: Options,
         calls_left: u32,
     ) -> Result<(Asked, Option<Arc<Entry>>), Halt> {
+        self.check_tokens()?;
         let mail_end = self.deliver_mail().await?;
         let run = self.run.clone();
         let inputs = &run.record.new.inputs;
-        let wrap_up = run.role() == Role::Subtask
+        let wrap_up = run.record.new.parent.is_some()
             && (self.thread.steps() >= inputs.step_limit || calls_left == 0);
         let delegates = run.may_delegate() && is_chosen(&options.tools, RUN_SUBAGENT);
+        let as_job =
+            run.record.new.job.as_ref().map(|name| context::as_job(name, &inputs.ancestry));
         let instructions = context::instructions([
             Some(inputs.instructions.as_str()),
             options.instructions.as_deref(),
             (options.orchestrate && delegates).then_some(ORCHESTRATION),
             (run.menu() == Menu::CheckIn).then_some(CHECK_IN),
+            as_job.as_deref(),
             wrap_up.then_some(WRAP_UP),
         ]);
         run.emit(Event::Thinking { position: self.thread.end() });
@@ -150,29 +165,13 @@ impl Session {
         if asked.write.is_some() {
             run.tree.pen.flush().await?;
         }
-        Ok((asked, new.map(|(_, entry)| entry)))
-    }
-
-    /// Adds what the person has sent meanwhile. Returns the new end, if there was any.
-    async fn deliver_mail(&mut self) -> Result<Option<u32>, Halt> {
-        let (before, id) = (self.thread.end(), self.run.record.new.thread.clone());
-        let mut look = self.run.store().has_mail(&id);
-        loop {
-            // Some may have been delivered just before a crash.
-            while self
-                .thread
-                .stored(self.thread.end())
-                .is_some_and(|next| next.author == Author::Person)
-            {
-                self.thread.advance()?;
-            }
-            if !std::mem::take(&mut look) {
-                return Ok(Some(self.thread.end()).filter(|&end| end != before));
-            }
-            let delivered = self.run.tree.pen.deliver_queue(&id, self.thread.end()).await?;
-            self.run.announce(&delivered);
-            self.thread.keep(delivered);
+        // A reply with no calls is likely to be the final answer, which the Stop hook sees to.
+        if let Some((position, _)) =
+            new.as_ref().filter(|(_, entry)| !entry.message.calls().is_empty())
+        {
+            self.reply_to_parent(*position).await?;
         }
+        Ok((asked, new.map(|(_, entry)| entry)))
     }
 
     fn commit_completion(&mut self, asked: &Asked, messages: Vec<Placed>) -> Result<(), Halt> {

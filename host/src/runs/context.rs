@@ -12,7 +12,7 @@ pub(super) const ORCHESTRATION: &str = "Hand work of more than two or three tool
     them in one reply (5 at most in a turn), and do not redo their work. If one returns \
     `handedBack`, make those calls yourself, and the user will be asked.";
 
-/// Told to a subtask that has used up its steps.
+/// Told to a child that has used up its steps.
 pub(super) const WRAP_UP: &str = "You have no tool calls left. Answer now with what you have, and \
     say what is unfinished.";
 
@@ -23,6 +23,15 @@ pub(super) const CHECK_IN: &str = "This is a scheduled check-in. You can only re
 const SUMMARY: &str = "The earlier part of this conversation, summarised:";
 const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_BLOB: usize = 1000;
+
+/// Told to the job `name`, which is the last of `ancestry`.
+pub(super) fn as_job(name: &str, ancestry: &[String]) -> String {
+    let parent = ancestry.iter().nth_back(1).map_or("", String::as_str);
+    format!(
+        "You are the job `{name}`. Your task and later messages come from your parent, `{parent}`, \
+        and your replies go to it. Make your last reply a complete report."
+    )
+}
 
 /// The thread as the model sees it: the summary, then what follows, less the Bot's own calls.
 /// The application's `note` goes before this turn's input, which leaves the rest to the cache.

@@ -2,20 +2,18 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::Value;
 
 use super::error::{DIVERGED, Halt};
 use super::run::Run;
 use super::session::Session;
-use crate::domain::{Answer, Author, Ending, Entry, Event, Message, Part, RUN_SUBAGENT};
+use crate::domain::{Answer, Ending, Event, RUN_SUBAGENT};
 use crate::sandbox::{Call, Role, Running, Start, Step};
-use crate::store::{Placed, StoreError};
+use crate::store::{Bell, Closing, Placed, StoreError};
 
-/// How long a run keeps its sandbox while it waits for children.
-const KEEP_SANDBOX: Duration = Duration::from_secs(2);
+/// How much of what a job printed in earlier sandboxes is kept.
+const MAX_EARLIER_LOG: usize = 64 << 10;
 /// How much of a Bot's own error is kept.
 const MAX_ERROR: usize = 8000;
 
@@ -25,18 +23,31 @@ type Guest = Running<Result<Answer, String>>;
 pub(super) struct Finished {
     pub ending: Ending,
     pub steps: u32,
+    /// Its root session has nothing left to do.
+    pub was_last: bool,
 }
 
-/// Returns `None` if the run is parked. One that has just begun brings its `history`.
+/// Returns `None` if the run is parked. One that has just begun brings its `history`, and any but a
+/// subtask the bell for its `mail`.
 pub(super) fn drive(
     run: Arc<Run>,
     history: Option<Vec<Placed>>,
+    mail: Option<Bell>,
 ) -> BoxFuture<'static, Result<Option<Finished>, StoreError>> {
     Box::pin(async move {
-        run.emit(run.record.new.started());
-        let (mut session, mut log) = (Session::open(run.clone(), history).await?, String::new());
+        run.emit(Event::Started(&run.record.new.who()));
+        let (mut session, mut log) =
+            (Session::open(run.clone(), history, mail).await?, String::new());
         let ending = match within_time_limit(&run, play(&mut session, &mut log)).await {
             Halt::End(ending) => ending,
+            Halt::Closed(ending) => {
+                run.emit(Event::Ended(&ending));
+                return Ok(Some(Finished {
+                    ending,
+                    steps: session.thread.steps(),
+                    was_last: false,
+                }));
+            }
             Halt::Parked => return Ok(None),
             Halt::Store(error) => return Err(error),
         };
@@ -78,8 +89,18 @@ async fn play(session: &mut Session, log: &mut String) -> Halt {
         guest.set_time(session.journal.time(), replaying);
         let served = match run.cancel.run_until_cancelled(guest.next()).await {
             None => Err(Halt::STOPPED),
-            Some(Step::Call(call)) => serve(session, call, &mut sandbox).await,
+            Some(Step::Call(call)) => serve(session, call, &mut sandbox).await.inspect(|()| {
+                if sandbox.is_none() {
+                    session.rewind();
+                    log.clear();
+                }
+            }),
             Some(Step::Crashed(why)) => Err(Halt::failed(format!("the Bot failed: {why}"))),
+            Some(Step::Returned(Ok(answer))) if run.role() == Role::Job => {
+                log.drain(..log.floor_char_boundary(log.len().saturating_sub(MAX_EARLIER_LOG)));
+                log.extend(sandbox.take().map(|guest| guest.log()));
+                session.stop_hook(answer, log).await
+            }
             Some(Step::Returned(_)) if replaying => Err(Halt::diverged()),
             Some(Step::Returned(Ok(answer))) => Err(Halt::End(Ending::Done(answer))),
             Some(Step::Returned(Err(why))) => Err(Halt::failed(format!("{why:.MAX_ERROR$}"))),
@@ -88,33 +109,32 @@ async fn play(session: &mut Session, log: &mut String) -> Halt {
             break halt;
         }
     };
-    *log = sandbox.map(|guest| guest.log()).unwrap_or_default();
+    log.extend(sandbox.map(|guest| guest.log()));
     halt
 }
 
-/// A fresh sandbox, at the start of the journal. `None` if the run is stopped first.
+/// A fresh sandbox, for the input that the session has got to. `None` if the run is stopped first.
 async fn start(session: &mut Session) -> Option<Guest> {
-    session.rewind();
     let run = &session.run;
     let (parts, inputs) = (&run.tree.parts, &run.record.new.inputs);
     run.clock.set_running(false);
-    let slot = run.cancel.run_until_cancelled(parts.sandboxes.slot()).await?;
+    let slot = run.cancel.run_until_cancelled(parts.host.sandboxes.slot()).await?;
+    let (input, mail) = session.input();
     let start = Start {
         role: run.role(),
         limits: run.bot().limits,
-        seed: inputs.seed,
-        input: inputs
-            .task
-            .as_ref()
-            .map_or_else(|| session.thread.input(), |task| vec![Part::text(task)]),
+        seed: inputs.seed.map(|word| word ^ u64::from(session.journal.sequence())),
+        input,
+        mail,
+        job: run.record.new.job.clone(),
         wanted: inputs.wanted.clone(),
         instructions: inputs.instructions.clone(),
         settings: inputs.settings.to_string(),
     };
-    Some(parts.sandboxes.start(slot, &parts.component, start))
+    Some(parts.host.sandboxes.start(slot, &parts.component, start))
 }
 
-/// A parent gives up its sandbox while it waits, so that it can never starve its children of one.
+/// A parent gives up its sandbox while it waits for subtasks, so that it can never starve them of one.
 async fn serve(session: &mut Session, call: Call, sandbox: &mut Option<Guest>) -> Result<(), Halt> {
     let may_start_children = match &call {
         Call::Batch(calls, ..) => calls.iter().any(|call| call.name == RUN_SUBAGENT),
@@ -123,8 +143,7 @@ async fn serve(session: &mut Session, call: Call, sandbox: &mut Option<Guest>) -
     if !may_start_children || session.journal.is_replaying() {
         return session.serve(call).await;
     }
-    let patience =
-        if session.run.tree.parts.sandboxes.is_full() { Duration::ZERO } else { KEEP_SANDBOX };
+    let patience = session.patience();
     let mut serving = pin!(session.serve(call));
     if let Ok(served) = tokio::time::timeout(patience, &mut serving).await {
         return served;
@@ -141,27 +160,22 @@ async fn end(
     let (run, thread) = (&session.run, &mut session.thread);
     let mut last = Vec::new();
     if let Ending::Done(answer) = &ending {
-        let text = answer.to_string();
-        if !text.is_empty() && !thread.last_words().is_some_and(|said| repeats(answer, said)) {
-            match thread.append(Entry::new(Author::Bot, Message::assistant(text, Vec::new()))) {
-                Ok(new) => last.extend(new),
-                Err(_) => ending = Ending::Failed(DIVERGED.into()),
-            }
+        match thread.add_answer(answer) {
+            Ok(new) => last.extend(new),
+            Err(_) => ending = Ending::Failed(DIVERGED.into()),
         }
     }
-    run.tree.pen.end(run.changes(last.clone()), ending.clone(), log, thread.is_tidy())?;
-    if run.role() != Role::Subtask {
-        run.tree.pen.flush().await?;
-    }
+    let closing = Closing {
+        last: run.changes(last.clone()),
+        ending: ending.clone(),
+        log,
+        tidy: thread.is_tidy(),
+    };
+    let was_last = match run.role() {
+        Role::Subtask => run.tree.pen.end_subtask(closing).map(|()| false)?,
+        _ => run.tree.pen.end(closing).await?,
+    };
     run.announce(&last);
     run.emit(Event::Ended(&ending));
-    Ok(Finished { ending, steps: thread.steps() })
-}
-
-/// Whether the thread has `answer` already, because it is, or ends in, what was `said` last.
-fn repeats(answer: &Answer, said: &str) -> bool {
-    match answer {
-        Answer::Text(text) => !said.is_empty() && text.ends_with(said),
-        Answer::Json(value) => serde_json::from_str::<Value>(said).is_ok_and(|said| said == *value),
-    }
+    Ok(Finished { ending, steps: thread.steps(), was_last })
 }

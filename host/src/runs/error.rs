@@ -23,7 +23,9 @@ pub enum Error {
 /// Why a guest gets no reply to its call.
 pub(super) enum Halt {
     End(Ending),
-    /// Its requests are open, and the store says that nobody has it.
+    /// A job has got past the Stop hook, which has recorded its end.
+    Closed(Ending),
+    /// It waits, and the store says that nobody has it.
     Parked,
     Store(StoreError),
 }

@@ -1,4 +1,4 @@
-//! [`Host`]: the way in. It starts turns, and says what a turn needs [`Next`].
+//! [`Host`]: the way in. It begins turns and takes over runs, and gives a [`Claim`] on each.
 
 use std::sync::Arc;
 
@@ -6,36 +6,18 @@ use jiff::Timestamp;
 use parking_lot::RwLock;
 
 use super::bots::{Bots, Equipment};
-use super::claim::Past;
+use super::claim::{Bells, Past};
+use super::ledger::Ledgers;
 use super::tree::Parts;
 use super::{Claim, Code, Error, own_tools};
 use crate::config::Config;
-use crate::domain::{Ending, Initiator, RunId, RunStatus, Surface, ThreadId};
+use crate::domain::{Initiator, RunId, Surface, ThreadId};
 use crate::sandbox::{BotComponent, Sandboxes};
-use crate::store::{
-    Approval, ApprovalStatus, Awaited, Begun, ClientResult, Inputs, Metadata, NewRun, Opening,
-    RunRecord, Store,
-};
+use crate::store::{Begun, ClientResult, Inputs, Metadata, NewRun, Opening, Store};
 use crate::tools::{self, Catalog};
 
 /// The person at the terminal, and the holder of the server's token.
 pub const PERSON: &str = "owner";
-
-const METADATA_VERSION: u32 = 2;
-
-/// What a turn needs in order to go on.
-pub enum Next {
-    /// This process has it now.
-    Drive(Box<Claim>),
-    /// Answers to these requests.
-    Answer(Vec<Approval>),
-    /// The results of these calls, from the client that declared their tools.
-    Client(Vec<Awaited>),
-    /// Nothing: it is being driven, in this process if `here`.
-    Watch { here: bool },
-    /// Nothing: it is over.
-    Ended(Ending),
-}
 
 /// What became of a message.
 pub enum Delivery {
@@ -59,8 +41,9 @@ pub struct Host {
     /// Shared with the hosts of earlier and later configurations.
     latest: Arc<RwLock<Arc<Config>>>,
     store: Store,
-    sandboxes: Arc<Sandboxes>,
-    bots: Bots,
+    ledgers: Arc<Ledgers>,
+    pub(super) sandboxes: Arc<Sandboxes>,
+    pub(super) bots: Bots,
 }
 
 impl Host {
@@ -73,7 +56,7 @@ impl Host {
             Bots::new(config.clone(), sandboxes.clone(), None),
             Arc::new(RwLock::new(config.clone())),
         );
-        Ok(Self { config, latest, store, sandboxes, bots })
+        Ok(Self { config, latest, store, ledgers: Arc::default(), sandboxes, bots })
     }
 
     /// A host for a new configuration, on the same store and sandboxes, and with the MCP servers
@@ -81,7 +64,9 @@ impl Host {
     pub(super) fn successor(&self, config: Config) -> Self {
         let (config, sandboxes) = (Arc::new(config), self.sandboxes.clone());
         let bots = Bots::new(config.clone(), sandboxes.clone(), Some(&self.bots));
-        Self { config, latest: self.latest.clone(), store: self.store.clone(), sandboxes, bots }
+        let (latest, store, ledgers) =
+            (self.latest.clone(), self.store.clone(), self.ledgers.clone());
+        Self { config, latest, store, ledgers, sandboxes, bots }
     }
 
     /// Makes this host's grants and rules hold for the runs that earlier ones began.
@@ -94,6 +79,11 @@ impl Host {
         &self.config
     }
 
+    /// The configuration whose grants and rules hold now.
+    pub(super) fn latest(&self) -> Arc<Config> {
+        self.latest.read().clone()
+    }
+
     /// The store.
     pub fn store(&self) -> &Store {
         &self.store
@@ -101,7 +91,7 @@ impl Host {
 
     /// Loads a Bot and starts its tool sources, so that its next turn need not.
     pub async fn load(&self, bot: &str) -> Result<(), Error> {
-        self.bots.load(bot).await.map(drop)
+        self.bots.load(&[bot.into()]).await.map(drop)
     }
 
     /// A Bot's component.
@@ -114,18 +104,18 @@ impl Host {
         self.bots.catalog(bot).await
     }
 
-    /// Starts a turn on the opening's messages and on any that are queued.
+    /// Starts a turn on the opening's messages, and on any that are queued and any mail.
     pub async fn send(
-        &self,
+        self: &Arc<Self>,
         bot: &str,
         thread: &ThreadId,
         mut opening: Opening,
     ) -> Result<Delivery, Error> {
         if !thread.can_be_chosen() {
-            let rule = "a thread id is up to 128 letters, digits and `-_:.@`, and a subtask takes no messages";
+            let rule = "a thread id is up to 128 letters, digits and `-_:.@`, and a subtask or a job takes no messages";
             return Err(Error::Usage(format!("cannot send to `{thread:.140}`: {rule}")));
         }
-        let (code, equipment) = self.bots.load(bot).await?;
+        let (code, equipment) = self.bots.load(&[bot.into()]).await?;
         opening.surface =
             opening.surface.map(|surface| self.vetted(surface, &equipment.catalog)).transpose()?;
         for message in &mut opening.messages {
@@ -135,14 +125,19 @@ impl Host {
                 .map(|part| tools::mask(part, &self.config.secrets))
                 .collect();
         }
-        let run = self.new_run(bot, thread, &code);
-        match self.store.begin_turn(run, opening, code.component.bytes.clone()).await? {
-            Begun::Started(top, history) => {
-                let parts = self.parts(code.component.clone(), equipment);
+        let (run, bells) = (self.new_run(bot, thread, &code), Bells::new(&self.store, thread));
+        let (bytes, budget) = (code.component.bytes.clone(), self.config.budget);
+        match self.store.begin_turn(run, opening, bytes, budget).await? {
+            Begun::Started(record, history) => {
+                let parts = self.parts(&record.new, code.component.clone(), equipment);
+                if record.new.turn != record.new.id {
+                    parts.ledger.catch_up(&self.store).await?;
+                }
                 Ok(Delivery::Started(Box::new(Claim {
                     parts,
-                    top: *top,
+                    record: *record,
                     past: Past::Fresh(history),
+                    bells,
                 })))
             }
             Begun::Queued => Ok(Delivery::Queued),
@@ -162,23 +157,11 @@ impl Host {
         surface: Surface,
         mut results: Vec<ClientResult>,
     ) -> Result<usize, Error> {
-        let surface = self.vetted(surface, &self.bots.equipment(bot).await?.catalog)?;
+        let surface = self.vetted(surface, &self.bots.equipment(&[bot.into()]).await?.catalog)?;
         for ClientResult { outcome, .. } in &mut results {
             outcome.parts = tools::tidy(std::mem::take(&mut outcome.parts), &self.config.secrets);
         }
         Ok(self.store.hear_from_client(thread, surface, results).await?)
-    }
-
-    /// Starts the turn that the messages queued on `thread` are waiting for, if it is free.
-    pub async fn follow_up(
-        &self,
-        bot: &str,
-        thread: &ThreadId,
-    ) -> Result<Option<Box<Claim>>, Error> {
-        if !self.store.has_mail(thread) {
-            return Ok(None);
-        }
-        Ok(self.send(bot, thread, Opening::default()).await?.claim())
     }
 
     fn vetted(&self, mut surface: Surface, catalog: &Catalog) -> Result<Surface, Error> {
@@ -190,46 +173,20 @@ impl Host {
             .map_or(Ok(surface), Err)
     }
 
-    /// Looks at a top run, and takes it over if it can go on and nobody has it.
-    pub async fn next(&self, id: &RunId) -> Result<Next, Error> {
-        loop {
-            let run = self.store.run(id).await?;
-            let run = run.ok_or_else(|| Error::Usage(format!("there is no run {id}")))?;
-            if let Some(ending) = run.ending {
-                return Ok(Next::Ended(ending));
-            }
-            if run.status == RunStatus::Running {
-                return Ok(Next::Watch { here: run.here });
-            }
-            if let Some(wait) = self.waits_for(&run.new).await? {
-                return Ok(wait);
-            }
-            if let Some(claim) = self.take_over(&run).await? {
-                return Ok(Next::Drive(claim));
-            }
-        }
-    }
-
-    /// The answers or results that a parked run is still without.
-    pub async fn waits_for(&self, run: &NewRun) -> Result<Option<Next>, Error> {
-        let mut pending = self.store.approvals_of(&run.id).await?;
-        pending.retain(|request| request.status == ApprovalStatus::Pending);
-        if !pending.is_empty() {
-            return Ok(Some(Next::Answer(pending)));
-        }
-        let awaited = self.store.awaited(&run.thread).await?;
-        Ok((!awaited.is_empty()).then_some(Next::Client(awaited)))
-    }
-
     /// Ends the tool servers that this host started.
     pub async fn close(&self) {
         self.bots.supplies.close().await;
     }
 
-    /// Everything is loaded before the claim, so that a broken configuration leaves the run as it is.
-    async fn take_over(&self, run: &RunRecord) -> Result<Option<Box<Claim>>, Error> {
-        let NewRun { id, bot, component, .. } = &run.new;
-        let equipment = self.bots.equipment(bot).await?;
+    /// Takes over a run if it can go on and nobody has it. Everything is loaded before the claim, so
+    /// that a broken configuration leaves the run as it is.
+    pub(super) async fn take_over(
+        self: &Arc<Self>,
+        id: &RunId,
+    ) -> Result<Option<Box<Claim>>, Error> {
+        let Some(run) = self.store.run(id).await?.map(|run| run.new) else { return Ok(None) };
+        let NewRun { bot, component, .. } = &run;
+        let equipment = self.bots.equipment(run.lineage()).await?;
         let component = match self.bots.component(bot, *component) {
             Some(loaded) => loaded,
             None => {
@@ -240,25 +197,34 @@ impl Host {
                 })?)
             }
         };
-        let Some(mut children) = self.store.claim(id).await? else { return Ok(None) };
-        let (top, unknown) = (children.remove(0), self.store.unknown_writes(id).await?);
-        let (parts, past) = (self.parts(component, equipment), Past::Resumed { children, unknown });
-        Ok(Some(Box::new(Claim { parts, top, past })))
+        let (parts, bells) =
+            (self.parts(&run, component, equipment), Bells::new(&self.store, &run.thread));
+        // The account is read after the claim, which settles what was in flight.
+        let (family, ()) = tokio::try_join!(biased; self.store.claim(&run, self.config.budget), parts.ledger.catch_up(&self.store))?;
+        Ok(family.map(|mut children| {
+            let record = children.remove(0);
+            Box::new(Claim { parts, record, past: Past::Resumed(children), bells })
+        }))
     }
 
-    fn parts(&self, component: Arc<BotComponent>, equipment: Arc<Equipment>) -> Parts {
-        let (config, store, sandboxes) =
-            (self.config.clone(), self.store.clone(), self.sandboxes.clone());
-        Parts { config, latest: self.latest.clone(), store, sandboxes, component, equipment }
+    pub(super) fn parts(
+        self: &Arc<Self>,
+        run: &NewRun,
+        component: Arc<BotComponent>,
+        equipment: Arc<Equipment>,
+    ) -> Parts {
+        Parts { host: self.clone(), component, equipment, ledger: self.ledgers.of(&run.turn) }
     }
 
-    fn new_run(&self, bot: &str, thread: &ThreadId, code: &Code) -> NewRun {
+    /// A top run of `bot`.
+    pub(super) fn new_run(&self, bot: &str, thread: &ThreadId, code: &Code) -> NewRun {
         let (id, config) = (RunId::fresh(), &self.config.bots[bot]);
         NewRun {
             turn: id.clone(),
             id,
             thread: thread.clone(),
             parent: None,
+            job: None,
             depth: 0,
             bot: bot.into(),
             person: PERSON.into(),
@@ -270,18 +236,14 @@ impl Host {
                 step_limit: config.limits.steps,
                 messages: 1,
                 seed: rand::random(),
-                version: code.version.clone(),
+                ancestry: vec![bot.into()],
+                versions: vec![code.version.clone()],
                 task: None,
                 wanted: None,
             },
             surface: Surface::default(),
             routine: None,
-            metadata: Metadata {
-                metadata_version: METADATA_VERSION,
-                bridge_version: env!("CARGO_PKG_VERSION").into(),
-                root_session: Some(thread.clone()),
-                other: Default::default(),
-            },
+            metadata: Metadata::new(thread, None),
             created_at: Timestamp::now(),
         }
     }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::Halt;
 use crate::domain::{Digest, read_own};
-use crate::sandbox::Call;
+
 use crate::store::Record;
 
 /// What the host keeps for a guest needs a budget, or a loop of cheap calls would fill the disk.
@@ -46,7 +46,7 @@ impl Journal {
     }
 
     /// Starts on `call`, which in a replay must be the one that was recorded.
-    pub fn begin(&mut self, call: &Call) -> Result<(), Halt> {
+    pub fn begin(&mut self, call: &impl Serialize) -> Result<(), Halt> {
         let request = serde_json::to_vec(call).expect("calls have no maps");
         self.bytes += request.len();
         if self.next >= MAX_RECORDS || self.bytes > MAX_BYTES {

@@ -8,7 +8,7 @@ use super::{context, modelling};
 use crate::domain::{Digest, Message, Outcome, Status, text_of};
 use crate::models::{Completion, Delta, Remote, RemoteError, RemoteReply, RemoteRequest};
 use crate::sandbox::Options;
-use crate::store::Write;
+use crate::store::{Intent, Write};
 
 impl Session {
     pub(super) async fn ask_remote(
@@ -28,13 +28,13 @@ impl Session {
         let lost = |cause: &str| {
             failed(Status::Unknown, text_of(&Outcome::unknown(cause).parts).into_owned())
         };
-        if run.tree.unknown.lock().contains_key(&(run.id().clone(), position)) {
+        if run.ledger().was_cut_off(run.id(), position) {
             return lost("the process died during a request to the remote agent");
         }
         let run_id = format!("{}-{position}", run.id());
         let (tool, call) = ("a request to the remote agent".into(), Digest::of(&run_id));
         let intent = Write { run: run.id().clone(), position, tool, call, status: Status::Unknown };
-        if !run.tree.pen.begin_write(intent).await? {
+        if !matches!(run.tree.pen.begin_write(intent, None).await?, Intent::Recorded) {
             return Err(Halt::STOPPED);
         }
 

@@ -1,6 +1,7 @@
 //! Background turns: routines, which a [`Schedule`] finds due, and the tasks that check-ins suggest.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -50,16 +51,15 @@ impl Schedule {
 /// A routine that is slow, or waits for an answer, must not pile up on itself.
 async fn is_unfinished(host: &Host, name: &str) -> Result<bool, StoreError> {
     let Some(thread) = host.store().routine(name).await?.last_thread else { return Ok(false) };
-    Ok(host
-        .store()
-        .last_run(&thread)
-        .await?
-        .is_some_and(|run| run.new.routine.is_some() && run.ending.is_none()))
+    host.store().is_routine_underway(&thread).await
 }
 
 impl Host {
     /// Starts the routine `name` on a new thread. If it cannot start, that counts as a failure.
-    pub async fn start_routine(&self, name: &str) -> Result<(ThreadId, Box<Claim>), Error> {
+    pub async fn start_routine(
+        self: &Arc<Self>,
+        name: &str,
+    ) -> Result<(ThreadId, Box<Claim>), Error> {
         let routine = self.config().routines.get(name);
         let routine =
             routine.ok_or_else(|| Error::Usage(format!("there is no routine `{name}`")))?;
@@ -81,7 +81,10 @@ impl Host {
 
     /// Starts a check-in's suggestion, on the thread that has its id. Returns `None` if it has been
     /// started before.
-    pub async fn start_task(&self, suggestion: &Suggestion) -> Result<Option<Box<Claim>>, Error> {
+    pub async fn start_task(
+        self: &Arc<Self>,
+        suggestion: &Suggestion,
+    ) -> Result<Option<Box<Claim>>, Error> {
         let thread = suggestion.id.as_str().into();
         self.start_in_background(
             &suggestion.bot,
@@ -94,7 +97,7 @@ impl Host {
     }
 
     async fn start_in_background(
-        &self,
+        self: &Arc<Self>,
         bot: &str,
         thread: &ThreadId,
         prompt: &str,

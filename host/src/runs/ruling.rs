@@ -1,17 +1,16 @@
 //! Takes one call through the gate. An [`Action`] gets a [`Ruling`] when its batch is planned, and
 //! another at the moment that it would run.
 
-use std::sync::atomic::AtomicU32;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::judging::{self, Case};
 use super::run::Run;
 use super::thread::Pending;
-use crate::config::{Config, Then};
+use crate::config::Then;
 use crate::domain::{Outcome, Schema, Status, ToolCall};
-use crate::gate::{self, Admitted, Ancestor, Question, Verdict};
-use crate::store::{AllowanceKey, Approval, ApprovalStatus, StoreError};
+use crate::gate::{self, Admitted};
+use crate::store::{Approval, ApprovalStatus, StoreError};
 use crate::tools::Runner;
 
 const INTERRUPT: &str = "the remote agent stopped to ask the person about a step of its own";
@@ -24,12 +23,13 @@ pub(super) struct Need {
     pub always_offered: bool,
     /// The tool's fingerprint.
     pub source: String,
+    pub write: bool,
 }
 
 /// What is to be done with a call.
 pub(super) enum Ruling<'a> {
     Run(Admitted<'a>),
-    /// Its child was started before a crash, and is picked up again.
+    /// Its child was started before a crash or a pause, and is picked up again.
     Rejoin,
     Ask(Need),
     /// It is the client's to run.
@@ -41,9 +41,8 @@ pub(super) enum Ruling<'a> {
 pub(super) struct Action<'a> {
     pub run: &'a Run,
     pub pending: &'a Pending,
-    /// The person's answer, if they were asked.
+    /// The answer, if anyone was asked.
     pub answer: Option<&'a Approval>,
-    pub subtasks: &'a AtomicU32,
 }
 
 impl<'a> Action<'a> {
@@ -53,7 +52,7 @@ impl<'a> Action<'a> {
         if !tree.earlier.is_empty() && tree.earlier.contains_key(&id.child(position)) {
             return Ok(Ruling::Rejoin);
         }
-        let cut_off = tree.unknown.lock().contains_key(&(id.clone(), position));
+        let cut_off = self.run.ledger().was_cut_off(id, position);
         Ok(match self.gate().await? {
             Ruling::Run(call) if call.tool.idempotent => Ruling::Run(call),
             _ if cut_off => Ruling::Settled(Outcome::unknown("the process that ran it died")),
@@ -99,28 +98,36 @@ impl<'a> Action<'a> {
 
     /// The configuration may have been reloaded since the run began, and the newest counts.
     async fn judge(&self, call: Admitted<'a>) -> Result<Ruling<'a>, StoreError> {
-        let (run, name) = (self.run, &call.tool.spec.name);
-        let config = run.tree.parts.latest.read().clone();
-        let needs_grant = matches!(call.tool.runner, Runner::Source { .. });
-        if !config
-            .bots
-            .get(&run.record.new.bot)
-            .is_some_and(|bot| !needs_grant || bot.tools.matches(name))
-        {
+        let (run, config) = (self.run, self.run.tree.parts.host.latest());
+        let Some(first_holder) =
+            judging::first_holder(&config, run.record.new.lineage(), call.tool)
+        else {
+            let name = &call.tool.spec.name;
             return Ok(refused(
                 Status::Denied,
                 format!("`{name}` is no longer granted to this Bot."),
             ));
-        }
-        let mut verdict = self.verdict(&config, &call, false);
-        if verdict.always_offered()
-            && run.store().is_allowed(allowance_key(run, name, call.tool.fingerprint())).await?
-        {
-            verdict = self.verdict(&config, &call, true);
-        }
-        let need = |rule, always_offered| {
-            Ruling::Ask(Need { rule, always_offered, source: call.tool.fingerprint() })
         };
+        let (position, is_write) = (self.pending.position, call.tool.is_write(&call.args));
+        let case = Case { run, config: &config, call: &call, position, is_write, first_holder };
+        let verdict = case.verdict_at(run.record.new.depth).await?;
+        let need = |rule, always_offered| {
+            Ruling::Ask(Need {
+                rule,
+                always_offered,
+                source: call.tool.fingerprint(),
+                write: is_write,
+            })
+        };
+        if let Some(depth) =
+            self.answer.and_then(|yes| yes.decided_by).filter(|_| verdict.then == Then::Ask)
+            && let Some(why) = case.obstacle_at(depth).await?
+        {
+            return Ok(refused(
+                Status::Denied,
+                format!("Not run: the yes no longer counts, as {why}. Call it again to ask."),
+            ));
+        }
         Ok(match verdict.then {
             Then::Deny => refused(Status::Denied, format!("Denied by {}.", verdict.basis)),
             _ if self.answer.is_some() => Ruling::Run(call),
@@ -129,49 +136,10 @@ impl<'a> Action<'a> {
             Then::Allow => Ruling::Run(call),
         })
     }
-
-    fn verdict<'c>(&'c self, config: &'c Config, call: &Admitted, always: bool) -> Verdict<'c> {
-        let (run, is_write) = (self.run, call.tool.is_write(&call.args));
-        let ancestor = |(depth, bot): (u32, &'c String)| Ancestor {
-            bot,
-            depth,
-            rules: &config.bots[bot].rules,
-        };
-        let ancestry: Vec<_> = (0..).zip(&run.ancestry).map(ancestor).collect();
-        let question = Question {
-            tool: &call.tool.spec.name,
-            args: &call.args,
-            allowed_by_default: !is_write,
-            person: &run.record.new.person,
-            initiator: run.record.new.initiator,
-            always,
-            repeats_unknown: is_write && self.repeats_unknown(call),
-        };
-        gate::judge(&question, &config.rules, &ancestry)
-    }
-
-    fn repeats_unknown(&self, call: &Admitted) -> bool {
-        let unknown = self.run.tree.unknown.lock();
-        let mut others = unknown
-            .iter()
-            .filter(|((run, at), _)| (run, *at) != (self.run.id(), self.pending.position));
-        !unknown.is_empty() && {
-            let identity = call.identity();
-            others.any(|(_, other)| *other == identity)
-        }
-    }
 }
 
 fn refused<'a>(status: Status, why: impl Into<String>) -> Ruling<'a> {
     Ruling::Settled(Outcome::new(status, why))
-}
-
-/// What an `always` answer for `tool` would cover.
-pub(super) fn allowance_key(run: &Run, tool: &str, source: String) -> AllowanceKey {
-    let new = &run.record.new;
-    let (person, bot, component) =
-        (new.person.clone(), new.bot.clone(), new.inputs.version.clone());
-    AllowanceKey { person, bot, component, tool: tool.into(), source }
 }
 
 /// The arguments of a call that has been admitted.
@@ -181,10 +149,11 @@ pub(super) fn arguments(call: &ToolCall) -> Value {
 
 /// What the Bot is told about an answer that is not a yes.
 fn refusal(answer: &Approval) -> Option<String> {
+    let who = if answer.decided_by.is_some() { "Your supervisor" } else { "The person" };
     Some(match (answer.status, &answer.reason) {
         (ApprovalStatus::Allowed, _) => return None,
-        (ApprovalStatus::Denied, Some(reason)) => format!("The person denied this: {reason}"),
-        (ApprovalStatus::Denied, None) => "The person denied this.".into(),
+        (ApprovalStatus::Denied, Some(reason)) => format!("{who} denied this: {reason}"),
+        (ApprovalStatus::Denied, None) => format!("{who} denied this."),
         (ApprovalStatus::Expired, _) => "Denied: nobody answered the request in time.".into(),
         (other, _) => format!("Denied: the request is {other}."),
     })

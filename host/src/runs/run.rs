@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::bots::Equipment;
 use super::clock::Clock;
+use super::ledger::Ledger;
 use super::tree::Tree;
 use crate::config::{BotConfig, Config};
 use crate::domain::{Event, Initiator, RunId, Surface, Usage};
@@ -19,9 +20,8 @@ use crate::tools::Menu;
 pub(super) struct Run {
     pub tree: Arc<Tree>,
     pub record: RunRecord,
-    /// The Bots from the top run down to this one.
-    pub ancestry: Vec<String>,
-    /// Cancelled by Stop and by the time limit, this run's or an ancestor's.
+
+    /// Cancelled by Stop and by the time limit, this run's or, for a subtask, its parent's.
     pub cancel: CancellationToken,
     pub clock: Clock,
     pub surface: Mutex<Surface>,
@@ -35,14 +35,11 @@ impl Run {
         if record.stop_requested || earlier.is_some_and(|earlier| earlier.is_cancelled()) {
             cancel.cancel();
         }
-        let mut ancestry = parent.map(|parent| parent.ancestry.clone()).unwrap_or_default();
-        ancestry.push(record.new.bot.clone());
         Arc::new(Self {
             tree: tree.clone(),
             clock: Clock::new(record.elapsed),
             surface: Mutex::new(record.new.surface.clone()),
             record,
-            ancestry,
             cancel,
         })
     }
@@ -52,10 +49,12 @@ impl Run {
     }
 
     pub fn role(&self) -> Role {
-        match (&self.record.new.parent, self.record.new.initiator) {
-            (Some(_), _) => Role::Subtask,
-            (None, Initiator::CheckIn) => Role::CheckIn,
-            (None, _) => Role::Top,
+        let new = &self.record.new;
+        match (&new.job, &new.parent, new.initiator) {
+            (Some(_), ..) => Role::Job,
+            (None, Some(_), _) => Role::Subtask,
+            (None, None, Initiator::CheckIn) => Role::CheckIn,
+            (None, None, _) => Role::Top,
         }
     }
 
@@ -63,18 +62,19 @@ impl Run {
     pub fn menu(&self) -> Menu {
         match self.role() {
             Role::CheckIn => Menu::CheckIn,
-            Role::Top if self.record.new.depth < self.config().max_delegate_depth => Menu::Full,
-            _ => Menu::Leaf,
+            Role::Subtask => Menu::Leaf,
+            _ if self.record.new.depth < self.config().max_delegate_depth => Menu::Full,
+            Role::Top | Role::Job => Menu::AtDepthLimit,
         }
     }
 
-    /// Whether `run_subagent` is offered and does not refuse.
+    /// Whether the tools that start children are offered and do not refuse.
     pub fn may_delegate(&self) -> bool {
         self.menu() == Menu::Full && self.record.new.initiator != Initiator::CheckInTask
     }
 
     pub fn config(&self) -> &Config {
-        &self.tree.parts.config
+        self.tree.parts.host.config()
     }
 
     pub fn bot(&self) -> &BotConfig {
@@ -86,13 +86,17 @@ impl Run {
     }
 
     pub fn store(&self) -> &Store {
-        &self.tree.parts.store
+        self.tree.parts.host.store()
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.tree.parts.ledger
     }
 
     /// Its time limit, and the key that sets it.
     pub fn time_limit(&self) -> (Duration, &'static str) {
         match self.role() {
-            Role::Top | Role::CheckIn => (self.bot().limits.turn, "limits.turn"),
+            Role::Top | Role::CheckIn | Role::Job => (self.bot().limits.turn, "limits.turn"),
             Role::Subtask => (self.bot().limits.subtask, "limits.subtask"),
         }
     }
@@ -122,6 +126,7 @@ impl Run {
         self.tree.pen.append(changes)?;
         self.announce(&messages);
         if usage != Usage::default() {
+            self.ledger().spend(usage);
             self.emit(Event::Used(usage));
         }
         Ok(())
@@ -137,8 +142,8 @@ impl Run {
     pub fn share_state(&self, state: serde_json::Value) -> Result<(), StoreError> {
         let surface = Surface { state, ..self.surface.lock().clone() };
         self.tree.pen.set_surface(self.id(), surface.clone())?;
-        // A remote agent in a subtask has a state too, but not the client's.
-        if self.role() != Role::Subtask {
+        // A remote agent in a child has a state too, but not the client's.
+        if self.record.new.parent.is_none() {
             self.emit(Event::State(&surface.state));
         }
         *self.surface.lock() = surface;

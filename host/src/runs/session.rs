@@ -3,19 +3,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 
 use serde::Serialize;
 
 use super::batch::HeldBatch;
 use super::error::Halt;
+use super::hook::Hook;
 use super::journal::Journal;
+use super::mailbox::Mailbox;
 use super::modelling::Modelling;
 use super::run::Run;
 use super::thread::Thread;
-use crate::domain::{Author, Blob, Entry, Message, ToolSpec};
-use crate::sandbox::{Call, Refusal};
-use crate::store::{Changes, Placed, StoreError};
+use crate::domain::{Author, Blob, Entry, Mail, Message, Part, ToolSpec};
+use crate::sandbox::{Call, Refusal, Role};
+use crate::store::{Bell, Changes, Placed, StoreError};
 
 /// One read gives a guest at most this many messages and, unless one is larger, bytes.
 const PIECE_MESSAGES: u32 = 64;
@@ -26,8 +27,7 @@ pub(super) struct Session {
     pub journal: Journal,
     pub thread: Thread,
     pub guest: GuestState,
-    /// Subtasks started over the whole run. A replay does not start them again.
-    pub subtasks: AtomicU32,
+    pub mailbox: Mailbox,
 }
 
 /// What a guest's calls have built up, and a replay builds again.
@@ -38,12 +38,18 @@ pub(super) struct GuestState {
     /// A call has been refused for want of steps.
     pub out_of_steps: bool,
     pub model: Modelling,
+    pub hook: Hook,
 }
 
 impl Session {
     /// A run that has just begun brings its `history`. Any other is read from the store.
-    pub async fn open(run: Arc<Run>, history: Option<Vec<Placed>>) -> Result<Self, StoreError> {
+    pub async fn open(
+        run: Arc<Run>,
+        history: Option<Vec<Placed>>,
+        bell: Option<Bell>,
+    ) -> Result<Self, StoreError> {
         let (store, record) = (run.store(), &run.record);
+        let mailbox = Mailbox::new(bell, history.is_none());
         let (messages, records) = match history {
             Some(history) => (history, Vec::new()),
             None => tokio::try_join!(
@@ -51,15 +57,23 @@ impl Session {
                 store.journal(run.id())
             )?,
         };
-        let children =
-            run.tree.earlier.values().filter(|child| child.new.parent.as_ref() == Some(run.id()));
         Ok(Self {
             journal: Journal::new(records, record.new.created_at.as_millisecond()),
             thread: Thread::new(messages, record.start..record.start + record.new.inputs.messages),
             guest: GuestState::default(),
-            subtasks: AtomicU32::new(children.count() as u32),
+            mailbox,
             run,
         })
+    }
+
+    /// What a fresh sandbox starts on: the parts, and the mail among them.
+    pub fn input(&self) -> (Vec<Part>, Vec<String>) {
+        let input = || self.thread.read(self.thread.input_range()).map(|(_, entry)| entry);
+        let parts = match &self.run.record.new.inputs.task {
+            Some(task) if self.run.role() == Role::Subtask => vec![Part::text(task)],
+            _ => input().flat_map(|entry| entry.message.parts()).cloned().collect(),
+        };
+        (parts, input().filter_map(|entry| Mail::json_in(entry)).collect())
     }
 
     /// Goes back to the start, for a fresh sandbox to replay.
@@ -78,7 +92,11 @@ impl Session {
             Call::View(reply) => reply.send(self.thread.window()),
             Call::Read(start, end, reply) => reply.send(self.read(start, end).await?),
             Call::Append(message, reply) => {
+                let is_new = !self.journal.is_replaying();
                 self.append(Entry::new(Author::Bot, message))?;
+                if is_new {
+                    self.reply_to_parent(self.thread.end() - 1).await?;
+                }
                 reply.send(());
             }
             Call::Compact(start, summary, reply) => reply.send(self.compact(start, summary)?),

@@ -6,27 +6,27 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue};
 use tokio::sync::OnceCell;
 
 use super::PERSON;
 use crate::config::{BotConfig, Config, Globs, Setting, SourceConfig, SourceKind};
 use crate::domain::Digest;
+use crate::gate;
 use crate::net::Hosts;
 use crate::sandbox::{Plugin, Sandboxes, read_component};
 use crate::tools::{Computer, Listing, Mcp, Source, Supply};
 
 const COMPUTER: &str = "computer";
 
-type Lazy = HashMap<String, OnceCell<Arc<Supply>>>;
-
 pub(super) struct Supplies {
     config: Arc<Config>,
     sandboxes: Arc<Sandboxes>,
     /// By the source's name.
-    shared: Lazy,
-    /// By the Bot's name.
-    computers: Lazy,
+    shared: HashMap<String, OnceCell<Arc<Supply>>>,
+    /// By lineage.
+    computers: Mutex<HashMap<Vec<String>, Arc<Supply>>>,
     /// MCP servers of the configuration before, which this one names unchanged.
     inherited: HashMap<String, Arc<dyn Source>>,
 }
@@ -45,14 +45,12 @@ impl Supplies {
                 .then(|| (name.clone(), running.clone()))
         };
         let inherited = config.tools.iter().filter_map(unchanged).collect();
-        let cell = |name: &String| (name.clone(), OnceCell::new());
-        let shared = config.tools.keys().map(cell).collect();
-        let computers = config.bots.keys().map(cell).collect();
-        Self { config, sandboxes, shared, computers, inherited }
+        let shared = config.tools.keys().map(|name| (name.clone(), OnceCell::new())).collect();
+        Self { config, sandboxes, shared, computers: Mutex::default(), inherited }
     }
 
-    /// The current tools of every source that the Bot's grants could match.
-    pub async fn list(&self, name: &str, bot: &BotConfig) -> Result<Vec<Listing>, String> {
+    /// The current tools of every source that the grants of `bot`, the last of `lineage`, could match.
+    pub async fn list(&self, lineage: &[String], bot: &BotConfig) -> Result<Vec<Listing>, String> {
         let wanted = |source: &str| bot.tools.may_match_prefix(&format!("{source}_"));
         let sources = self.config.tools.iter().filter(|(source, _)| wanted(source));
         let mut listings = try_join_all(sources.map(async |(source, config)| {
@@ -60,8 +58,7 @@ impl Supplies {
         }))
         .await?;
         if wanted(COMPUTER) {
-            let computer = self.computers[name].get_or_try_init(async || self.computer(name, bot));
-            listings.push(listing(computer.await?).await?);
+            listings.push(listing(&self.computer(lineage)?).await?);
         }
         Ok(listings)
     }
@@ -124,28 +121,37 @@ impl Supplies {
         ))
     }
 
-    fn computer(&self, name: &str, bot: &BotConfig) -> Result<Arc<Supply>, String> {
-        let Config { store, own_paths, secrets, .. } = &*self.config;
-        let named = bot.computer.workspace.clone();
-        let private = named.is_none();
-        let workspace = named.unwrap_or_else(|| store.join("workspaces").join(name).join(PERSON));
-        let hosts = bot.computer.hosts.patterns().join(" ");
+    fn computer(&self, lineage: &[String]) -> Result<Arc<Supply>, String> {
+        let mut computers = self.computers.lock();
+        if let Some(known) = computers.get(lineage) {
+            return Ok(known.clone());
+        }
+        let Config { store, own_paths, secrets, bots, .. } = &*self.config;
+        let (config, widest) = gate::shared_computer(&self.config, lineage);
+        let private = config.workspace.is_none();
+        let workspace = config
+            .workspace
+            .clone()
+            .unwrap_or_else(|| store.join("workspaces").join(&lineage[0]).join(PERSON));
+        // Of the widest reach, so that a job's tools count as the same ones that its supervisors have.
+        let hosts = bots[&lineage[widest]].computer.hosts.patterns().join(" ");
         let fingerprint =
             Digest::of_fields([workspace.as_os_str().as_encoded_bytes(), hosts.as_bytes()]);
-        let computer =
-            Computer::new(workspace, private, &bot.computer, own_paths, secrets.clone())?;
-        Ok(Arc::new(Supply {
+        let computer = Computer::new(workspace, private, &config, own_paths, secrets.clone())?;
+        let supply = Arc::new(Supply {
             name: COMPUTER.into(),
             source: Arc::new(computer),
             read: Globs::default(),
-            partly_read: Globs::new(bot.computer.read_hosts.patterns().first().map(|_| "fetch"))
+            partly_read: Globs::new(config.read_hosts.patterns().first().map(|_| "fetch"))
                 .unwrap_or_default(),
             // Started together, a read would overtake the write that stands before it.
             concurrent: Globs::default(),
             idempotent: Globs::default(),
             trust_hints: true,
             fingerprint,
-        }))
+        });
+        computers.insert(lineage.into(), supply.clone());
+        Ok(supply)
     }
 }
 

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::error::Halt;
-use crate::domain::{Author, Entry, Message, Outcome, Part, Status, ToolCall};
+use crate::domain::{Answer, Author, Entry, Message, Outcome, Status, ToolCall};
 use crate::sandbox::Window;
 use crate::store::Placed;
 
@@ -41,6 +43,8 @@ impl Pending {
 
 pub(super) struct Thread {
     stored: BTreeMap<u32, Arc<Entry>>,
+    first_input: Range<u32>,
+    /// What the guest was last started on. The Stop hook starts a job's again.
     input: Range<u32>,
     end: u32,
     /// The calls that have no result yet, and whether a batch has taken each.
@@ -52,25 +56,30 @@ pub(super) struct Thread {
 impl Thread {
     pub fn new(stored: Vec<Placed>, input: Range<u32>) -> Self {
         let stored = stored.into_iter().collect();
-        let mut thread =
-            Self { stored, input, end: 0, open: BTreeMap::new(), steps: 0, summary: None };
+        let mut thread = Self {
+            stored,
+            first_input: input.clone(),
+            input,
+            end: 0,
+            open: BTreeMap::new(),
+            steps: 0,
+            summary: None,
+        };
         thread.rewind();
         thread
     }
 
     /// Goes back to just after the run's input.
     pub fn rewind(&mut self) {
-        (self.end, self.steps) = (self.input.end, 0);
+        (self.input, self.end, self.steps) = (self.first_input.clone(), self.first_input.end, 0);
         self.open.clear();
         let mut earlier = self.stored.range(..self.end).map(|(_, entry)| entry);
         self.summary = earlier.rfind(|entry| entry.summary_up_to.is_some()).cloned();
     }
 
-    pub fn input(&self) -> Vec<Part> {
-        self.read(self.input.clone())
-            .flat_map(|(_, entry)| entry.message.parts())
-            .cloned()
-            .collect()
+    /// Makes the messages from `start` on the input.
+    pub fn restart(&mut self, start: u32) {
+        self.input = start..self.end;
     }
 
     /// Where this turn's input is.
@@ -207,8 +216,23 @@ impl Thread {
         self.open.is_empty() && self.stored.range(self.end..).next().is_none()
     }
 
-    /// The text of this run's last message, if that is an assistant's.
-    pub fn last_words(&self) -> Option<&str> {
+    /// Adds the guest's answer, unless it is empty or is there already. Returns it if it is new.
+    pub fn add_answer(&mut self, answer: &Answer) -> Result<Option<Placed>, Halt> {
+        let text = answer.to_string();
+        let is_there = self.last_words().is_some_and(|said| match answer {
+            Answer::Text(text) => !said.is_empty() && text.ends_with(said),
+            Answer::Json(value) => {
+                serde_json::from_str::<Value>(said).is_ok_and(|said| said == *value)
+            }
+        });
+        if text.is_empty() || is_there {
+            return Ok(None);
+        }
+        self.append(Entry::new(Author::Bot, Message::assistant(text, Vec::new())))
+    }
+
+    /// The text of the last message since the input, if that is an assistant's.
+    fn last_words(&self) -> Option<&str> {
         match &self.read(self.input.end..self.end).next_back()?.1.message {
             Message::Assistant { text, .. } => Some(text),
             _ => None,

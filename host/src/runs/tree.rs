@@ -1,41 +1,37 @@
-//! [`Tree`]: what a turn and its subtasks share while this process has them.
+//! [`Tree`]: what a run and its subtasks share while this process has them. Each job has its own.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use parking_lot::{Mutex, RwLock};
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::bots::Equipment;
-use crate::config::Config;
-use crate::domain::{Digest, Observer, RunId};
-use crate::sandbox::{BotComponent, Sandboxes};
-use crate::store::{Pen, RunRecord, Store};
+use super::ledger::Ledger;
+use super::{Claim, Host};
+use crate::domain::{Observer, RunId};
+use crate::sandbox::BotComponent;
+use crate::store::{Bell, NewRun, Pen, RunRecord, StoreError};
 
-/// What a turn needs of the host.
+/// What a run needs of the host.
 pub(super) struct Parts {
-    /// As it was when this process took the turn.
-    pub config: Arc<Config>,
-    /// As it is now, for grants and rules.
-    pub latest: Arc<RwLock<Arc<Config>>>,
-    pub store: Store,
-    pub sandboxes: Arc<Sandboxes>,
+    /// As it was when this process took the run.
+    pub host: Arc<Host>,
     pub component: Arc<BotComponent>,
     pub equipment: Arc<Equipment>,
+    pub ledger: Arc<Ledger>,
 }
 
 pub(super) struct Tree {
     pub parts: Parts,
     pub pen: Pen,
     pub observer: Arc<dyn Observer>,
-    /// The children that were started before this process took over.
+    /// Where the jobs that it starts go to be driven.
+    pub births: UnboundedSender<Box<Claim>>,
+    /// The children that were started, and waited for, before this process took over.
     pub earlier: HashMap<RunId, RunRecord>,
-    /// The writes that were cut off in flight, by run and position.
-    pub unknown: Mutex<HashMap<(RunId, u32), Digest>>,
-    /// One permit for each child that may be executing.
-    pub budget: Semaphore,
     /// The bytes of all tool results so far.
     pub result_bytes: AtomicUsize,
     pub stops: Mutex<HashMap<RunId, CancellationToken>>,
@@ -43,14 +39,14 @@ pub(super) struct Tree {
 
 impl Tree {
     /// Passes on each Stop in the store, whichever process recorded it.
-    pub async fn relay_stops<T>(&self, turn: &RunId) -> T {
-        let mut alerts = self.parts.store.alerts();
+    pub async fn relay_stops(&self, head: &NewRun, mut bell: Bell) -> StoreError {
         loop {
-            for run in alerts.borrow_and_update().stops.iter().filter(|run| run.is_within(turn)) {
-                self.stops.lock().entry(run.clone()).or_default().cancel();
-            }
-            if alerts.changed().await.is_err() {
-                return std::future::pending().await;
+            bell.rings().await;
+            match self.parts.host.store().stops_in(&head.id, &head.thread).await {
+                Ok(stops) => stops
+                    .into_iter()
+                    .for_each(|run| self.stops.lock().entry(run).or_default().cancel()),
+                Err(error) => return error,
             }
         }
     }

@@ -16,6 +16,8 @@ pub enum Role {
     Top,
     /// `delegation` answers `denied`.
     CheckIn,
+    /// `components` answers `denied`.
+    Job,
     /// `components` and `delegation` answer `denied`.
     Subtask,
 }
@@ -26,6 +28,8 @@ pub struct Start {
     pub limits: Limits,
     pub seed: [u64; 4],
     pub input: Vec<Part>,
+    pub mail: Vec<String>,
+    pub job: Option<String>,
     pub wanted: Option<String>,
     pub instructions: String,
     pub settings: String,
@@ -36,7 +40,7 @@ pub struct BotComponent {
     pub digest: Digest,
     pub bytes: Arc<[u8]>,
     /// By role.
-    linked: [BotPre<Guest>; 3],
+    linked: [BotPre<Guest>; 4],
 }
 
 impl Sandboxes {
@@ -48,7 +52,12 @@ impl Sandboxes {
             BotPre::new(link(self.linkers.bot(&self.engine, role), &component, "Bot")?)
                 .map_err(|error| LoadError(format!("it is not a Bot: {error:#}")))
         };
-        let linked = [linked(Role::Top)?, linked(Role::CheckIn)?, linked(Role::Subtask)?];
+        let linked = [
+            linked(Role::Top)?,
+            linked(Role::CheckIn)?,
+            linked(Role::Job)?,
+            linked(Role::Subtask)?,
+        ];
         Ok(BotComponent { linked, digest, bytes })
     }
 
@@ -74,9 +83,10 @@ impl Sandboxes {
         bot: &BotComponent,
         start: Start,
     ) -> Running<Result<Answer, String>> {
-        let Start { role, limits, seed, input, wanted, instructions, settings } = start;
+        let Start { role, limits, seed, input, mail, job, wanted, instructions, settings } = start;
         let pre = bot.linked[role as usize].clone();
-        let turn = bot::Turn { input: convert::all(input), wanted, instructions, settings };
+        let turn =
+            bot::Turn { input: convert::all(input), mail, job, wanted, instructions, settings };
         let store = Guest::store(&self.engine, limits.memory, seed, Http::default());
         Running::new(slot, store, limits.cpu, async move |mut store| {
             let instance = pre.instantiate_async(&mut store).await?;

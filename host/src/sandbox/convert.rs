@@ -110,6 +110,8 @@ pub(super) fn message(position: u32, entry: &Entry) -> conversation::Message {
         Author::Model => conversation::Author::Model,
         Author::Bot => conversation::Author::Bot,
         Author::Host => conversation::Author::Host,
+        Author::Parent => conversation::Author::Parent,
+        Author::Mail => conversation::Author::Mail,
     };
     let body = match entry.message.clone() {
         summary if entry.summary_up_to.is_some() => Body::Summary(summary.text().into_owned()),

@@ -40,7 +40,7 @@ async fn watch_files(app: &Arc<App>) {
     }
 }
 
-/// Takes up turns that were answered elsewhere, whose requests timed out, or whose process died.
+/// Takes up runs that were answered elsewhere, whose waits timed out, or whose process died.
 async fn sweep(app: &Arc<App>) {
     let (busy, mut changes) =
         (Arc::new(Mutex::new(HashSet::<ThreadId>::new())), app.store().changes());
@@ -50,12 +50,7 @@ async fn sweep(app: &Arc<App>) {
             if busy.lock().insert(thread.clone()) {
                 let (app, busy) = (app.clone(), busy.clone());
                 tokio::spawn(async move {
-                    if let Ok(Some(run)) = app.store().last_run(&thread).await
-                        && !app
-                            .tasks
-                            .track_future(Follower::of(&app, &run.new).unwatched(None))
-                            .await
-                    {
+                    if !app.tasks.track_future(Follower::new(&app, &thread).unwatched(None)).await {
                         sleep(BACK_OFF).await;
                     }
                     busy.lock().remove(&thread);
@@ -80,9 +75,7 @@ async fn fire_routines(app: &Arc<App>) {
             tasks.spawn(async move {
                 match host.start_routine(&name).await {
                     Ok((thread, claim)) => {
-                        _ = Follower::new(&app, &host.config().routines[&name].bot, &thread)
-                            .unwatched(Some(claim))
-                            .await
+                        _ = Follower::new(&app, &thread).unwatched(Some(claim)).await
                     }
                     Err(why) => (app.log)(&format!("The routine `{name}` cannot start: {why}")),
                 }

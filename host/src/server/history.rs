@@ -14,10 +14,6 @@ const MAX_SNAPSHOT: u32 = 10_000;
 /// Each holds a whole thread in memory while it is made.
 static SNAPSHOTS: Semaphore = Semaphore::const_new(4);
 
-pub(super) fn message_id(thread: &ThreadId, position: u32) -> String {
-    format!("m-{thread}-{position}")
-}
-
 /// The id of the reasoning that led to the message at `position`.
 pub(super) fn reasoning_id(thread: &ThreadId, position: u32) -> String {
     format!("r-{thread}-{position}")
@@ -43,7 +39,7 @@ pub(super) fn status_note(status: Status) -> Value {
     if status == Status::Ok { Value::Null } else { json!({"status": status}) }
 }
 
-/// The messages for `placed`. The Bot's notes to its model and its summaries are left out.
+/// The messages for `placed`. Mail, the Bot's notes to its model and its summaries are left out.
 pub(super) fn messages(
     thread: &ThreadId,
     placed: &[Placed],
@@ -52,10 +48,9 @@ pub(super) fn messages(
     let mut messages = Vec::new();
     for (position, entry) in placed {
         let Entry { author, message, client_id, .. } = &**entry;
-        let id = client_id.clone().unwrap_or_else(|| message_id(thread, *position));
+        let id = client_id.clone().unwrap_or_else(|| thread.message(*position));
         match message {
-            // A subtask's task is the first message of its thread.
-            Message::User { parts } if *author == Author::Person || *position == 0 => {
+            Message::User { parts } if matches!(author, Author::Person | Author::Parent) => {
                 messages.push(agui::Message::new(id, Role::User, &parts[..]));
             }
             Message::User { .. } => {}
@@ -91,7 +86,7 @@ pub(super) fn messages(
     messages
 }
 
-/// The whole of `thread`, the steps of its last run's children, and what clients have queued.
+/// The whole of `thread`, the steps of its last turn's descendants, and what clients have queued.
 pub(super) async fn snapshot(
     store: &Store,
     thread: &ThreadId,
@@ -102,10 +97,14 @@ pub(super) async fn snapshot(
     let start = store.thread_end(thread).await?.saturating_sub(MAX_SNAPSHOT);
     let mut all = messages(thread, &store.messages(thread, start..u32::MAX, u32::MAX).await?, None);
     let Some(last) = store.last_run(thread).await? else { return Ok(all) };
-    for child in store.tree(&last.new.turn).await?.into_iter().map(|run| run.new) {
-        if child.id != last.new.id && child.id.is_within(&last.new.id) {
-            let steps = store.messages(&child.thread, 1..u32::MAX, MAX_SNAPSHOT).await?;
-            all.extend(messages(&child.thread, &steps, Some(&child.id)));
+    for child in store.runs_of(&last.new.turn).await? {
+        if child.new.thread != *thread && child.new.thread.is_within(thread) {
+            let steps = store.messages_of(&child, child.start + 1).await?;
+            all.extend(messages(
+                &child.new.thread,
+                &steps[..steps.len().min(MAX_SNAPSHOT as usize)],
+                Some(&child.new.id),
+            ));
         }
     }
     for Sent { parts, client_id } in queued {

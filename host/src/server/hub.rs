@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::stream::{Budget, Stream};
-use crate::domain::{Event, Observer, RunId, ThreadId};
+use crate::domain::{Event, Observer, RunId, ThreadId, Who};
 
 /// How far all clients together may fall behind.
 const MAX_TOTAL_BACKLOG: i64 = 256 << 20;
@@ -25,8 +25,8 @@ pub(super) struct Channel {
     hub: Arc<Hub>,
     root: ThreadId,
     state: Mutex<State>,
-    /// Fires when a run has ended or been parked.
-    pub rested: watch::Sender<()>,
+    /// Fires when a run has ended.
+    pub ended: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -36,10 +36,7 @@ struct State {
 }
 
 struct Underway {
-    thread: ThreadId,
-    bot: String,
-    parent: Option<RunId>,
-    task: String,
+    who: Who,
     /// The reply that the model is writing: its position, reasoning and text so far.
     reply: Option<(u32, String, String)>,
 }
@@ -57,9 +54,8 @@ impl Hub {
     pub fn channel(self: &Arc<Self>, root: &ThreadId) -> Arc<Channel> {
         let mut channels = self.channels.lock();
         channels.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let (state, rested) = Default::default();
-            let channel =
-                Arc::new(Channel { hub: self.clone(), root: root.clone(), state, rested });
+            let (state, ended) = Default::default();
+            let channel = Arc::new(Channel { hub: self.clone(), root: root.clone(), state, ended });
             channels.insert(root.clone(), Arc::downgrade(&channel));
             channel
         })
@@ -79,10 +75,8 @@ impl Channel {
     /// Sends `stream` every event from now on. With `catch_up` it first hears what is under way.
     pub fn subscribe(&self, stream: &Arc<Stream>, catch_up: bool) {
         let mut state = self.state.lock();
-        for (run, Underway { thread, bot, parent, task, reply }) in
-            state.runs.iter().filter(|_| catch_up)
-        {
-            stream.event(run, Event::Started { thread, bot, parent: parent.as_ref(), task });
+        for (run, Underway { who, reply }) in state.runs.iter().filter(|_| catch_up) {
+            stream.event(run, Event::Started(who));
             if let Some((position, reasoning, text)) = reply {
                 let so_far = [
                     Event::Thinking { position: *position },
@@ -95,35 +89,49 @@ impl Channel {
         state.streams.retain(|stream| stream.strong_count() > 0);
         state.streams.push(Arc::downgrade(stream));
     }
-
-    /// Notes that this process no longer drives `turn`.
-    pub fn rest(&self, turn: &RunId) {
-        self.state.lock().runs.retain(|run, _| !run.is_within(turn));
-        self.rested.send_replace(());
-    }
 }
 
 impl Observer for Channel {
     fn event(&self, run: &RunId, event: Event<'_>) {
-        self.hub.metrics.count(event);
         let mut state = self.state.lock();
-        state.remember(run, event);
+        if let Event::Started(_) | Event::Paused | Event::Ended(_) = event {
+            state.tally(run, event, &self.hub.metrics);
+        } else {
+            self.hub.metrics.count(event);
+            state.remember(run, event);
+        }
         state.streams.iter().filter_map(Weak::upgrade).for_each(|stream| stream.event(run, event));
         if let Event::Ended(_) = event {
-            self.rested.send_replace(());
+            self.ended.send_replace(());
         }
     }
 }
 
 impl State {
+    /// Keeps track of which runs this process has.
+    fn tally(&mut self, run: &RunId, event: Event, metrics: &Metrics) {
+        let was_here = match event {
+            Event::Started(who) => {
+                self.runs.insert(run.clone(), Underway { who: who.clone(), reply: None }).is_some()
+            }
+            _ => self.runs.shift_remove(run).is_some(),
+        };
+        if was_here {
+            metrics.count(event);
+        }
+        if run.parent().is_none() {
+            metrics
+                .turns
+                .inc_by(i64::from(matches!(event, Event::Started(_))) - i64::from(was_here));
+        }
+        if let Event::Paused = event {
+            self.runs.retain(|other, Underway { who, .. }| {
+                who.job.is_some() || other.parent().as_ref() != Some(run)
+            });
+        }
+    }
     fn remember(&mut self, run: &RunId, event: Event) {
         match (event, self.runs.get_mut(run).map(|run| &mut run.reply)) {
-            (Event::Started { thread, bot, parent, task }, _) => {
-                let (thread, bot, parent, task) =
-                    (thread.clone(), bot.into(), parent.cloned(), task.into());
-                self.runs.insert(run.clone(), Underway { thread, bot, parent, task, reply: None });
-            }
-            (Event::Ended(_), _) => _ = self.runs.shift_remove(run),
             (Event::Thinking { position }, Some(reply)) => {
                 *reply = Some((position, String::new(), String::new()))
             }

@@ -40,7 +40,7 @@ impl Default for Metrics {
             "Events that clients have yet to read",
             all.backlog.clone(),
         );
-        all.registry.register("runs_ended", "Runs that ended, subtasks included", all.runs.clone());
+        all.registry.register("runs_ended", "Runs that ended, children included", all.runs.clone());
         all.registry.register(
             "tool_calls",
             "Tool calls that got their result",

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::bells::{self, Topic};
 use super::columns::{Json, Sql, Time};
-use super::{AllowanceKey, Page, Paging, Pen, Result, Store, now, turns};
+use super::{AllowanceKey, Page, Paging, Pen, Result, Store, now, waits};
 use crate::domain::{ApprovalId, RunId, ThreadId};
 
 /// What the person is shown. It never changes, and `args` are what runs after a yes.
@@ -27,8 +28,19 @@ pub struct Request {
     /// The Bots from the top run down to the one that asks.
     pub ancestry: Vec<String>,
     /// The Bot of the top run.
+    #[serde(default)]
     pub owner: String,
-    pub root_session: ThreadId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_session: Option<ThreadId>,
+    /// The job that asks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    /// The job that started that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_job: Option<String>,
+    /// Whether the call is a write.
+    #[serde(default)]
+    pub write: bool,
     pub created_at: Timestamp,
 }
 
@@ -64,7 +76,13 @@ pub struct Approval {
     #[serde(flatten)]
     pub request: Request,
     pub status: ApprovalStatus,
-    /// What the person gave with the answer.
+    /// The thread of the supervisor that has it. With none it has reached the person.
+    #[serde(rename = "supervisorThread", skip_serializing_if = "Option::is_none")]
+    pub holder: Option<ThreadId>,
+    /// The depth of the supervisor that answered. With none it was the person.
+    #[serde(rename = "decidedAtDepth", skip_serializing_if = "Option::is_none")]
+    pub decided_by: Option<u32>,
+    /// What was given with the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The answer to a remote agent's interrupt, if it was more than a yes.
@@ -105,10 +123,34 @@ pub enum Decided {
 
 impl Approval {
     pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
-        const INSERT: &str = "INSERT INTO approvals VALUES (?, ?, ?, ?, ?, NULL, NULL, ?, NULL) ON CONFLICT DO NOTHING";
+        const INSERT: &str =
+            "INSERT INTO approvals (id, run, position, request, status, expires_at, root)
+            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
         let Self { id, run_id, position, request, status, expires_at, .. } = self;
-        let row = params![id, run_id, position, Json(request), status, expires_at.as_millisecond()];
+        let (expires_at, root) = (expires_at.as_millisecond(), request.thread_id.root());
+        let row = params![id, run_id, position, Json(request), status, expires_at, root];
         db.run(INSERT, row).map(drop)
+    }
+
+    /// Records the answer to a pending request. `by` is the depth of the supervisor that gives it.
+    pub(super) fn settle(
+        &self,
+        db: &Connection,
+        status: ApprovalStatus,
+        remarks: &Remarks,
+        by: Option<u32>,
+    ) -> rusqlite::Result<()> {
+        const SETTLE: &str = "UPDATE approvals SET status = ?, reason = ?, payload = ?, settled_at = ?, decided_by = ? WHERE id = ?";
+        let (thread, payload) = (&self.request.thread_id, remarks.payload.as_ref().map(Json));
+        db.run(SETTLE, params![status, remarks.reason, payload, now(), by, self.id])?;
+        recall_mail(db, &self.run_id)?;
+        bells::ring(db, &thread.root(), Topic::Session)?;
+        waits::review(db, thread)
+    }
+
+    /// The Bot of the supervisor that has it.
+    pub fn supervisor(&self) -> Option<&str> {
+        self.request.ancestry.get(self.holder.as_ref()?.ancestors().count()).map(String::as_str)
     }
 }
 
@@ -160,6 +202,12 @@ impl Store {
         self.read(move |db| select(db, "run = ? ORDER BY position", [run])).await
     }
 
+    /// The request with this id.
+    pub async fn approval(&self, id: &ApprovalId) -> Result<Option<Approval>> {
+        let id = id.clone();
+        Ok(self.read(move |db| select(db, "id = ?", [id])).await?.pop())
+    }
+
     /// Every request there has been, oldest first.
     pub async fn all_approvals(&self) -> Result<Vec<Approval>> {
         self.read(|db| select(db, "true ORDER BY rowid", [])).await
@@ -170,10 +218,8 @@ impl Store {
         &self,
         id: &ApprovalId,
         decision: Decision,
-        Remarks { reason, payload }: Remarks,
+        remarks: Remarks,
     ) -> Result<Decided> {
-        const SETTLE: &str =
-            "UPDATE approvals SET status = ?, reason = ?, payload = ?, settled_at = ? WHERE id = ?";
         let id = id.clone();
         self.write(move |db| {
             let Some(approval) = select(db, "id = ?", [&id])?.pop() else {
@@ -191,9 +237,8 @@ impl Store {
                 }
                 (settled, _) => return Ok(Decided::TooLate(settled)),
             };
-            db.run(SETTLE, params![status, reason, payload.map(Json), now(), id])?;
-            turns::set_wake_time(db, &approval.request.thread_id)?;
-            Ok(Decided::Recorded(Box::new(Approval { status, reason, ..approval })))
+            approval.settle(db, status, &remarks, None)?;
+            Ok(Decided::Recorded(Box::new(Approval { status, reason: remarks.reason, ..approval })))
         })
         .await
     }
@@ -213,32 +258,64 @@ impl Pen {
 pub(super) fn expire(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
     const EXPIRE: &str = "UPDATE approvals SET status = 'expired', settled_at = expires_at
         WHERE run = ? AND status = 'pending' AND expires_at <= ?";
-    db.run(EXPIRE, params![run, now()]).map(drop)
+    db.run(EXPIRE, params![run, now()])?;
+    recall_mail(db, run)
 }
 
 pub(super) fn cancel(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
     const CANCEL: &str = "UPDATE approvals SET status = 'cancelled', settled_at = ? WHERE run = ? AND status = 'pending'";
-    db.run(CANCEL, params![now(), run]).map(drop)
+    db.run(CANCEL, params![now(), run])?;
+    recall_mail(db, run)
 }
 
-pub(super) fn any_pending(db: &Connection, run: &RunId) -> rusqlite::Result<bool> {
-    let pending = db.value("SELECT 1 FROM approvals WHERE run = ? AND status = 'pending'", [run]);
-    Ok(pending?.unwrap_or(false))
+/// No supervisor is to be woken for a request of `run` that is settled.
+fn recall_mail(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+    const RECALL: &str = "DELETE FROM mail WHERE approval IN (SELECT id FROM approvals WHERE run = ? AND status != 'pending')";
+    db.run(RECALL, [run]).map(drop)
+}
+
+/// The pending requests of a root session that have reached the person, oldest first.
+pub(super) fn with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<Vec<Approval>> {
+    const PENDING: &str =
+        "root = ? AND holder IS NULL AND status = 'pending' AND +expires_at > ? ORDER BY rowid";
+    select(db, PENDING, params![root, now()])
 }
 
 /// A request past its deadline reads as expired, whether or not anyone has written that down.
-fn select(
+pub(super) fn select(
     db: &Connection,
     condition: &str,
     params: impl Params,
 ) -> rusqlite::Result<Vec<Approval>> {
-    let columns = "id, run, position, request, status, reason, payload, expires_at";
+    let columns =
+        "id, run, position, request, status, reason, payload, expires_at, holder, decided_by";
     db.all(&format!("SELECT {columns} FROM approvals WHERE {condition}"), params, |row| {
-        let (id, run_id, position, Json(request), status, reason, payload, Time(expires_at)) =
-            row.try_into()?;
+        let (
+            id,
+            run_id,
+            position,
+            Json(request),
+            status,
+            reason,
+            payload,
+            Time(expires_at),
+            holder,
+            decided_by,
+        ) = row.try_into()?;
         let overdue = status == ApprovalStatus::Pending && expires_at.as_millisecond() <= now();
         let status = if overdue { ApprovalStatus::Expired } else { status };
         let payload = Option::map(payload, |Json(payload)| payload);
-        Ok(Approval { id, run_id, position, request, status, reason, payload, expires_at })
+        Ok(Approval {
+            id,
+            run_id,
+            position,
+            request,
+            status,
+            holder,
+            decided_by,
+            reason,
+            payload,
+            expires_at,
+        })
     })
 }

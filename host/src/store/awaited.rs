@@ -4,7 +4,7 @@
 use rusqlite::{Connection, params};
 
 use super::columns::{Json, Sql};
-use super::{Result, Store, messages, turns};
+use super::{Result, Store, messages, waits};
 use crate::domain::{Author, Entry, Outcome, Status, Surface, ThreadId, ToolCall};
 
 /// A call that a parked run waits for the client to answer.
@@ -43,7 +43,7 @@ impl Awaited {
         )?;
         let entry = Entry { client_id, ..Entry::new(Author::Host, outcome.answering(&self.call)) };
         messages::insert(db, thread, self.position, &entry)?;
-        turns::set_wake_time(db, thread)
+        waits::review(db, thread)
     }
 }
 

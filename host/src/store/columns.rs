@@ -6,7 +6,8 @@ use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use super::ApprovalStatus;
+use super::waits::Waits;
+use super::{ApprovalStatus, Topic};
 use crate::domain::{ApprovalId, Author, Digest, Initiator, RunId, Status, ThreadId, read_own};
 
 pub(super) trait Sql {
@@ -116,4 +117,4 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(ApprovalId, ApprovalStatus, Author, Initiator, RunId, Status, ThreadId);
+as_text!(ApprovalId, ApprovalStatus, Author, Initiator, RunId, Status, ThreadId, Topic, Waits);

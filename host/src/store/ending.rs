@@ -1,98 +1,103 @@
-//! How a run ends, by itself or by Stop. Either way its calls all get results, its requests are
-//! removed, and nothing below it is left running.
+//! How a run ends. Its calls all get results, its requests are removed, its slot comes back and its
+//! parent is told. Unless it finished, nothing that it started is left running.
 
 use rusqlite::{Connection, params};
 
+use super::bells::{self, Topic};
 use super::columns::{Json, Sql};
+use super::live::{self, Live};
 use super::{
-    Changes, Pen, Result, Store, approvals, awaited, messages, now, routines, runs, writes,
+    Changes, Pen, Result, approvals, awaited, climbing, mail, messages, now, reports, routines,
+    slots, waits, writes,
 };
-use crate::domain::{Author, Ending, Entry, Message, Outcome, RunId, RunStatus, Status, ThreadId};
+use crate::domain::{Author, Ending, Entry, Message, Outcome, RunId, Status, ThreadId};
 
-/// A condition for the unfinished runs among `?1` and its descendants, children first.
-const UNFINISHED_BELOW: &str = "ended_at IS NULL AND id IN (
-        WITH RECURSIVE below (id, turn) AS (
-            SELECT id, turn FROM runs WHERE id = ?1
-            UNION ALL SELECT runs.id, runs.turn FROM below
-                JOIN runs ON runs.turn = below.turn AND runs.parent = below.id)
-        SELECT id FROM below)
-    ORDER BY depth DESC";
+const DEADLOCK: &str = "it could not get a slot, since all that hold one are waiting for jobs that \
+    wait for one (`max_subagents`)";
 
-/// What a client has put into a thread with one request.
-#[derive(Default)]
-pub struct Stake {
-    /// The ids of its messages.
-    pub messages: Vec<String>,
-    /// The run whose request or call it answered.
-    pub run: Option<RunId>,
+/// How a run ends.
+pub struct Closing {
+    /// Its last changes.
+    pub last: Changes,
+    pub ending: Ending,
+    /// What its component printed.
+    pub log: String,
+    /// Every call has a result.
+    pub tidy: bool,
+}
+
+impl Closing {
+    pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
+        let Self { last: last @ Changes { run, thread, .. }, ending, log, tidy } = self;
+        last.apply(db)?;
+        if !tidy {
+            // A replay that went wrong may never have reached subtasks from before a crash.
+            for subtask in live::of(db, &thread.root())?
+                .iter()
+                .filter(|each| each.is_subtask() && each.tree == *run)
+            {
+                abandon(db, &subtask.id, &subtask.thread, &Ending::Stopped)?;
+            }
+            answer_open_calls(db, run, thread, ending)?;
+        }
+        close(db, run, thread, ending, log)
+    }
 }
 
 impl Pen {
-    /// Ends the run of `last`, which are its last changes. `tidy` says that every call has a result.
-    pub fn end(&self, last: Changes, ending: Ending, log: String, tidy: bool) -> Result<()> {
-        self.soon(move |db| {
-            last.apply(db)?;
-            if !tidy {
-                // A replay that went wrong may never have reached children from before a crash.
-                let select =
-                    format!("SELECT id, thread FROM runs WHERE id != ?1 AND {UNFINISHED_BELOW}");
-                for (child, thread) in db.all(&select, [&last.run], |row| row.try_into())? {
-                    abandon(db, &child, &thread)?;
-                }
-                answer_open_calls(db, &last.run, &last.thread, &ending)?;
-            }
-            close(db, &last.run, &last.thread, &ending, &log)
-        })
-    }
-}
-
-impl Store {
-    /// Marks the run on `thread` as stopped if it has, or is about to read, the `stake` of a client
-    /// that has left. Returns that run. Messages that others have queued start the next turn.
-    pub async fn withdraw(&self, thread: &ThreadId, stake: Stake) -> Result<Option<RunId>> {
-        const MARK: &str = "WITH own (id) AS (SELECT value FROM json_each(?2))
-            UPDATE runs SET stop = 1 WHERE thread = ?1 AND ended_at IS NULL AND (id = ?3
-                OR EXISTS (SELECT 1 FROM queue WHERE thread = ?1 AND client_id IN own)
-                OR EXISTS (SELECT 1 FROM messages
-                    WHERE thread = ?1 AND client_id IN own AND position >= runs.start))
-            RETURNING id";
-        const SPARE: &str = "UPDATE queue
-            SET for_next = NOT EXISTS (SELECT 1 FROM json_each(?2) WHERE value = client_id)
-            WHERE thread = ?1";
-        let thread = thread.clone();
-        self.write(move |db| {
-            let own = Json(&stake.messages);
-            let stopped = db.value(MARK, params![thread, own, stake.run])?;
-            if stopped.is_some() {
-                db.run(SPARE, params![thread, own])?;
-            }
-            Ok(stopped)
-        })
-        .await
+    /// Ends a subtask, without waiting for the disk.
+    pub fn end_subtask(&self, closing: Closing) -> Result<()> {
+        self.soon(move |db| closing.apply(db))
     }
 
-    /// Marks `run` and its descendants as stopped, after which none of them can start a write, and
-    /// ends those that no live process has. Returns whether all have ended.
-    pub async fn request_stop(&self, run: &RunId) -> Result<bool> {
-        let (run, owners) = (run.clone(), self.owners.clone());
-        self.write(move |db| {
-            let mut all_ended = true;
-            for each in runs::select(db, &owners, UNFINISHED_BELOW, [&run])? {
-                db.run("UPDATE runs SET stop = 1 WHERE id = ? AND stop = 0", [&each.new.id])?;
-                match each.status {
-                    RunStatus::Running => all_ended = false,
-                    _ => abandon(db, &each.new.id, &each.new.thread)?,
-                }
-            }
-            Ok(all_ended)
+    /// Ends any other run. Returns whether that leaves its root session with nothing to do.
+    pub async fn end(&self, closing: Closing) -> Result<bool> {
+        const LIVE: &str = "SELECT 1 FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL";
+        self.now(move |db| {
+            closing.apply(db)?;
+            let root = closing.last.thread.root();
+            Ok(db.value::<bool>(LIVE, [&root])?.is_none() && !waits::has_unread(db, &root)?)
         })
         .await
     }
 }
 
-fn abandon(db: &Connection, run: &RunId, thread: &ThreadId) -> rusqlite::Result<()> {
-    answer_open_calls(db, run, thread, &Ending::Stopped)?;
-    close(db, run, thread, &Ending::Stopped, "")
+/// Marks `runs`, which have parents first, as stopped, and ends those that no process has.
+pub(super) fn stop_all(
+    db: &Connection,
+    runs: &[Live],
+    is_unattended: impl Fn(&Live) -> bool,
+) -> rusqlite::Result<()> {
+    for run in runs.iter().filter(|run| !run.stop) {
+        db.run("UPDATE runs SET stop = 1 WHERE id = ?", [&run.id])?;
+        let above = run.thread.parent_call().filter(|_| run.is_subtask());
+        bells::ring(db, above.as_ref().map_or(&run.thread, |(thread, _)| thread), Topic::Stop)?;
+    }
+    for run in runs.iter().rev().filter(|run| is_unattended(run)) {
+        abandon(db, &run.id, &run.thread, &Ending::Stopped)?;
+    }
+    Ok(())
+}
+
+/// Hands out the free slots of a root session, and fails a run that could never get one.
+pub(super) fn rebalance(db: &Connection, root: &ThreadId) -> rusqlite::Result<()> {
+    let Some((run, thread)) = slots::grant(db, root)? else { return Ok(()) };
+    abandon(db, &run, &thread, &Ending::Failed(DEADLOCK.into()))
+}
+
+/// Ends a run that no process has.
+fn abandon(
+    db: &Connection,
+    run: &RunId,
+    thread: &ThreadId,
+    ending: &Ending,
+) -> rusqlite::Result<()> {
+    if live::on(db, thread)?.as_ref() != Some(run) {
+        return Ok(());
+    }
+    answer_open_calls(db, run, thread, ending)?;
+    close(db, run, thread, ending, "")?;
+    bells::ring(db, &thread.root(), Topic::Session)
 }
 
 fn close(
@@ -102,17 +107,31 @@ fn close(
     ending: &Ending,
     log: &str,
 ) -> rusqlite::Result<()> {
-    const END: &str =
-        "UPDATE runs SET owner = NULL, wake_at = NULL, ended_at = ?, ending = ?, log = ?
-        WHERE id = ? AND ended_at IS NULL";
-    db.run(END, params![now(), Json(ending), log, run])?;
-    routines::ended(db, run, ending)?;
-    if !matches!(ending, Ending::Done(_)) {
+    const END: &str = "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = NULL, ended_at = ?, ending = ?, log = ?
+        WHERE id = ? AND ended_at IS NULL RETURNING id = tree";
+    let Some(supervises) = db.value::<bool>(END, params![now(), Json(ending), log, run])? else {
+        return Ok(());
+    };
+    let (root, finished) = (thread.root(), matches!(ending, Ending::Done(_)));
+    if !finished {
         approvals::cancel(db, run)?;
-        // After a run that finished they start the next turn. Here they are kept and start nothing.
-        messages::deliver_now(db, thread, messages::end(db, thread)?)?;
     }
-    Ok(())
+    if supervises {
+        routines::ended(db, run, ending)?;
+        if !finished {
+            let mut below = live::of(db, &root)?;
+            below.retain(|each| each.id.is_within(run));
+            stop_all(db, &below, |each| each.owner.is_none())?;
+        }
+        climbing::pass_on(db, thread)?;
+        match finished {
+            true => mail::tend(db, thread)?,
+            // What is unread would start the next turn. Here it is kept and starts nothing.
+            false => _ = mail::deliver_now(db, thread, messages::end(db, thread)?)?,
+        }
+        reports::send(db, run, thread, ending)?;
+    }
+    rebalance(db, &root)
 }
 
 fn answer_open_calls(
@@ -126,7 +145,6 @@ fn answer_open_calls(
             SELECT count(*) FROM messages WHERE thread = ?1
                 AND position > asking.position AND position <= asking.position + asking.calls)";
     const EXISTS: &str = "SELECT 1 FROM messages WHERE thread = ? AND position = ?";
-    const CHILD: &str = "SELECT ending, steps FROM runs WHERE id = ? AND ended_at IS NOT NULL";
     let why = match ending {
         Ending::Done(_) => "the turn ended",
         Ending::Failed(_) => "the run failed",
@@ -142,16 +160,8 @@ fn answer_open_calls(
             if db.value::<bool>(EXISTS, params![thread, position])?.is_some() {
                 continue;
             }
-            let child = run.child(position);
-            let outcome = if let Some((Json(ending), steps)) =
-                db.first(CHILD, [&child], |row| row.try_into())?
-            {
-                Ending::report(
-                    ending,
-                    &thread.child(position),
-                    steps,
-                    &writes::summary(db, &child)?,
-                )
+            let outcome = if let Some(report) = reports::for_call(db, &run.child(position))? {
+                report
             } else if in_flight.iter().any(|write| write.position == position) {
                 Outcome::unknown("the process that ran it died")
             } else {

@@ -43,7 +43,7 @@ impl Changes {
         }
         if let Some((position, status)) = self.write {
             db.run(
-                "UPDATE writes SET status = ? WHERE run = ? AND position = ?",
+                "UPDATE writes SET status = ?, flying = 0 WHERE run = ? AND position = ?",
                 params![status, self.run, position],
             )?;
         }

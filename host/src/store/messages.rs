@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
+use super::bells::{self, Topic};
 use super::columns::{Json, Sql};
-use super::{Pen, Result, Store};
+use super::{Result, RunRecord, Store, waits};
 use crate::domain::{Author, Entry, Message, Sent, ThreadId};
 
 /// A message and its position in the thread.
@@ -22,6 +23,17 @@ impl Store {
     ) -> Result<Vec<Placed>> {
         let thread = thread.clone();
         self.read(move |db| select(db, &thread, positions, limit)).await
+    }
+
+    /// The messages of `run` from position `from` on.
+    pub async fn messages_of(&self, run: &RunRecord, from: u32) -> Result<Vec<Placed>> {
+        const NEXT: &str = "SELECT min(start) FROM runs WHERE thread = ? AND start > ?";
+        let (thread, start) = (run.new.thread.clone(), run.start);
+        self.read(move |db| {
+            let end = db.value(NEXT, params![thread, start])?.unwrap_or(u32::MAX);
+            select(db, &thread, from..end, u32::MAX)
+        })
+        .await
     }
 
     /// One past the last position that has a message.
@@ -47,14 +59,6 @@ impl Store {
     pub async fn queued(&self, thread: &ThreadId) -> Result<Vec<Sent>> {
         let thread = thread.clone();
         self.read(move |db| queued(db, &thread)).await
-    }
-}
-
-impl Pen {
-    /// Moves the queued messages into `thread`, from `position` on, and returns them.
-    pub async fn deliver_queue(&self, thread: &ThreadId, position: u32) -> Result<Vec<Placed>> {
-        let thread = thread.clone();
-        self.now(move |db| deliver_now(db, &thread, position)).await
     }
 }
 
@@ -105,40 +109,42 @@ pub(super) fn enqueue(db: &Connection, thread: &ThreadId, message: &Sent) -> rus
     const INSERT: &str =
         "INSERT INTO queue (thread, client_id, parts, for_next) VALUES (?1, ?2, ?3,
         EXISTS (SELECT 1 FROM runs WHERE thread = ?1 AND ended_at IS NULL AND stop))";
-    db.run(INSERT, params![thread, message.client_id, Json(&message.parts)]).map(drop)
+    db.run(INSERT, params![thread, message.client_id, Json(&message.parts)])?;
+    bells::ring(db, thread, Topic::Mail)?;
+    waits::review(db, thread)
 }
 
-/// Delivers the queue to the thread's unfinished run, unless some of it is for the next turn.
-pub(super) fn deliver_now(
+/// Empties the queue, and gives its messages as entries, followed by `more`.
+pub(super) fn dequeue(
     db: &Connection,
     thread: &ThreadId,
-    position: u32,
-) -> rusqlite::Result<Vec<Placed>> {
-    match db.value::<bool>("SELECT 1 FROM queue WHERE thread = ? AND for_next", [thread])? {
-        Some(_) => Ok(Vec::new()),
-        None => deliver(db, thread, position, Vec::new()),
-    }
-}
-
-/// Moves the queued messages into the thread from `position` on, and then adds `more`.
-pub(super) fn deliver(
-    db: &Connection,
-    thread: &ThreadId,
-    position: u32,
     more: Vec<Sent>,
-) -> rusqlite::Result<Vec<Placed>> {
+) -> rusqlite::Result<impl Iterator<Item = Entry>> {
     let queued = queued(db, thread)?;
     if !queued.is_empty() {
         db.run("DELETE FROM queue WHERE thread = ?", [thread])?;
     }
-    let place = |(position, Sent { parts, client_id })| {
-        let entry = Entry { client_id, ..Entry::new(Author::Person, Message::User { parts }) };
-        insert(db, thread, position, &entry).map(|()| (position, Arc::new(entry)))
+    let entry = |Sent { parts, client_id }| Entry {
+        client_id,
+        ..Entry::new(Author::Person, Message::User { parts })
     };
-    (position..).zip(queued.into_iter().chain(more)).map(place).collect()
+    Ok(queued.into_iter().chain(more).map(entry))
 }
 
-fn queued(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Sent>> {
+/// Adds `entries` from `position` on.
+pub(super) fn place(
+    db: &Connection,
+    thread: &ThreadId,
+    position: u32,
+    entries: impl IntoIterator<Item = Entry>,
+) -> rusqlite::Result<Vec<Placed>> {
+    let place = |(position, entry)| {
+        insert(db, thread, position, &entry).map(|()| (position, Arc::new(entry)))
+    };
+    (position..).zip(entries).map(place).collect()
+}
+
+pub(super) fn queued(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Sent>> {
     db.all("SELECT parts, client_id FROM queue WHERE thread = ? ORDER BY id", [thread], |row| {
         row.try_into().map(|(Json(parts), client_id)| Sent { parts, client_id })
     })

@@ -1,30 +1,42 @@
-//! The record, on SQLite: runs, threads, the journal and approvals.
+//! The record, on SQLite: runs, threads, the journal, approvals and mail.
 //!
 //! A [`Store`] is a handle to the process's one writer, which commits everything in groups and in
 //! the order it was handed over. What is on disk is therefore always a prefix of what happened.
 //! Several processes may share a store, so every transition is a conditional write, each in the
 //! file of its table. A running tree writes through a [`Pen`], which need not wait for the disk.
 
-mod alerts;
 mod allowed;
 mod approvals;
 mod awaited;
+mod bells;
+mod caller;
+mod children;
+mod climbing;
 mod columns;
 mod components;
 mod ending;
 mod inbox;
 mod journal;
+mod live;
+mod mail;
 mod messages;
 mod open;
 mod owners;
 mod page;
+mod reports;
 mod routines;
 mod runs;
+mod sending;
+mod slots;
 mod state;
+mod stopping;
 mod suggestions;
 mod summary;
+mod survey;
 mod threads;
 mod turns;
+mod waiting;
+mod waits;
 mod writer;
 mod writes;
 
@@ -33,23 +45,30 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-pub use alerts::Alerts;
 pub use allowed::{Allowance, AllowanceKey};
 pub use approvals::{Approval, ApprovalStatus, Decided, Decision, Remarks, Request};
 pub use awaited::{Awaited, ClientResult};
-pub use ending::Stake;
+pub use bells::{Bell, Topic};
+pub use caller::Caller;
+pub use children::{Birth, Child, Kind};
+pub use climbing::Ruled;
+pub use ending::Closing;
 pub use journal::{Changes, Record};
 pub use messages::Placed;
 pub use page::{Page, Paging};
 pub use routines::RoutineState;
 pub use runs::{Inputs, Metadata, NewRun, RunRecord};
+pub use sending::Addressee;
 pub use state::{StateRefusal, StateWrite};
+pub use stopping::Stake;
 pub use suggestions::Suggestion;
-pub use summary::RunSummary;
+pub use summary::{JobSummary, RunSummary};
+pub use survey::Survey;
 pub use threads::ThreadInfo;
-pub use turns::{Begun, Opening, Wait};
+pub use turns::{Begun, Opening};
+pub use waiting::{Hooked, Wait, Waited, Waiter};
 pub use writer::Pen;
-pub use writes::Write;
+pub use writes::{Intent, Write};
 
 /// Why the store could not do something.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -97,14 +116,9 @@ impl Store {
         self.writer.changes.subscribe()
     }
 
-    /// The Stops and queued messages in the store. It fires only when they change.
-    pub fn alerts(&self) -> watch::Receiver<Alerts> {
-        self.writer.alerts.subscribe()
-    }
-
-    /// Whether a message is queued for `thread`, as of the last commit that this process has seen.
-    pub fn has_mail(&self, thread: &crate::domain::ThreadId) -> bool {
-        self.writer.alerts.borrow().mail.contains(thread)
+    /// A bell for what happens from now on, in any process.
+    pub fn listen(&self, thread: &crate::domain::ThreadId, topic: Topic) -> Bell {
+        self.writer.belfry.listen(thread, topic)
     }
 
     /// Fails if the store cannot be read.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 const FILE: &str = "bothy.db";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// How long to wait for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -36,13 +36,14 @@ pub(super) fn existing(folder: &Path) -> Result<Connection, Error> {
 
 fn prepare(db: Connection) -> Result<Connection, Error> {
     db.busy_timeout(BUSY_TIMEOUT)?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(128);
     match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
         FORMAT => {}
         0 => db.execute_batch(&format!(
             "PRAGMA journal_mode = WAL; BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT;",
             include_str!("schema.sql")
         ))?,
+        1 => Err("it has format 1, which no release reads; move the folder away to start anew")?,
         newer => {
             Err(format!("it has format {newer} and this Bothy reads {FORMAT}; upgrade Bothy"))?
         }

@@ -10,16 +10,22 @@ use serde_json::{Map, Value};
 use super::columns::{Json, Sql, Time};
 use super::owners::Owners;
 use super::{Page, Paging, Pen, Result, Store};
-use crate::domain::{Digest, Ending, Event, Initiator, RunId, RunStatus, Surface, ThreadId, Usage};
+use crate::domain::{Digest, Ending, Initiator, RunId, RunStatus, Surface, ThreadId, Usage, Who};
+
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Selects the newest run on a thread.
+pub(super) const LAST: &str = "thread = ? ORDER BY start DESC LIMIT 1";
 
 /// What is fixed when a run starts.
 #[derive(Clone, Debug)]
 pub struct NewRun {
     pub id: RunId,
     pub thread: ThreadId,
-    /// The top run of its tree.
+    /// The root turn that caused it, and on whose caps it draws.
     pub turn: RunId,
     pub parent: Option<RunId>,
+    /// Its name, if it is a run of a job.
+    pub job: Option<String>,
     pub depth: u32,
     pub bot: String,
     pub person: String,
@@ -45,8 +51,10 @@ pub struct Inputs {
     pub messages: u32,
     /// Seeds the guest's randomness.
     pub seed: [u64; 4],
-    /// The component as an `always` answer names it.
-    pub version: String,
+    /// The Bots from the top run down to this one.
+    pub ancestry: Vec<String>,
+    /// The component of each, as an `always` answer names it.
+    pub versions: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -61,10 +69,26 @@ pub struct Metadata {
     pub bridge_version: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root_session: Option<ThreadId>,
+    /// The job that started it. A root's own children have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_job: Option<String>,
     /// Fields that another version wrote.
     #[serde(flatten)]
     #[schema(ignore)]
     pub other: Map<String, Value>,
+}
+
+impl Metadata {
+    /// What this host writes for a run on `thread`.
+    pub fn new(thread: &ThreadId, parent_job: Option<String>) -> Self {
+        Self {
+            metadata_version: 2,
+            bridge_version: VERSION.into(),
+            root_session: Some(thread.root()),
+            parent_job,
+            other: Map::new(),
+        }
+    }
 }
 
 /// A run as the store has it.
@@ -89,15 +113,26 @@ pub struct RunRecord {
 }
 
 impl NewRun {
-    /// The thread of the conversation that it belongs to.
-    pub fn root_session(&self) -> &ThreadId {
-        self.metadata.root_session.as_ref().unwrap_or(&self.thread)
+    /// Whether it is a subtask.
+    pub fn is_subtask(&self) -> bool {
+        self.parent.is_some() && self.job.is_none()
     }
 
-    /// The event that announces it.
-    pub fn started(&self) -> Event<'_> {
-        let task = self.inputs.task.as_deref().unwrap_or_default();
-        Event::Started { thread: &self.thread, bot: &self.bot, parent: self.parent.as_ref(), task }
+    /// The Bots from the top run down to the one whose tools it has: for a subtask, its parent's.
+    pub fn lineage(&self) -> &[String] {
+        let ancestry = &self.inputs.ancestry;
+        &ancestry[..ancestry.len() - usize::from(self.is_subtask())]
+    }
+
+    /// What a view needs to know of it.
+    pub fn who(&self) -> Who {
+        let Inputs { ancestry, task, .. } = &self.inputs;
+        Who {
+            thread: self.thread.clone(),
+            ancestry: ancestry.clone(),
+            job: self.job.clone(),
+            task: task.clone().unwrap_or_default(),
+        }
     }
 
     /// The record of this run at the moment that it starts.
@@ -117,12 +152,16 @@ impl NewRun {
         }
     }
 
-    /// A child inherits its parent's Stop, which covers one that is born at that instant.
-    pub(super) fn insert(&self, db: &Connection, start: u32, owner: &str) -> rusqlite::Result<()> {
-        const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person,
-                initiator, component, start, inputs, metadata, owner, created_at, surface, routine, stop)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16,
-                coalesce((SELECT stop FROM runs WHERE id = ?4), 0))";
+    pub(super) fn insert(
+        &self,
+        db: &Connection,
+        start: u32,
+        owner: Option<&str>,
+        reports: Option<&str>,
+    ) -> rusqlite::Result<()> {
+        const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person, initiator,
+                component, start, inputs, metadata, owner, created_at, surface, routine, root, job, reports)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let Self { id, thread, turn, parent, depth, bot, person, initiator, component, .. } = self;
         let (inputs, metadata) = (Json(&self.inputs), Json(&self.metadata));
         let at = self.created_at.as_millisecond();
@@ -142,7 +181,10 @@ impl NewRun {
             owner,
             at,
             Json(&self.surface),
-            self.routine
+            self.routine,
+            thread.root(),
+            self.job,
+            reports
         ];
         db.run(INSERT, row).map(drop)
     }
@@ -156,7 +198,7 @@ impl Store {
 
     /// The newest run on `thread`.
     pub async fn last_run(&self, thread: &ThreadId) -> Result<Option<RunRecord>> {
-        Ok(self.runs_where("thread = ? ORDER BY start DESC LIMIT 1", [thread.clone()]).await?.pop())
+        Ok(self.runs_where(LAST, [thread.clone()]).await?.pop())
     }
 
     /// The newest top run of `bot` for `person`.
@@ -171,15 +213,22 @@ impl Store {
         self.runs_where("thread = ? ORDER BY start", [thread.clone()]).await
     }
 
-    /// A top run and its descendants, parents first.
-    pub async fn tree(&self, turn: &RunId) -> Result<Vec<RunRecord>> {
+    /// A root turn and all that it caused, parents first.
+    pub async fn runs_of(&self, turn: &RunId) -> Result<Vec<RunRecord>> {
         self.runs_where("turn = ? ORDER BY rowid", [turn.clone()]).await
+    }
+
+    /// Whether a routine's turn on `root`, or anything that it caused, has yet to end.
+    pub async fn is_routine_underway(&self, root: &ThreadId) -> Result<bool> {
+        const UNDERWAY: &str =
+            "root = ? AND ended_at IS NULL AND initiator IN ('routine', 'check-in') LIMIT 1";
+        Ok(!self.runs_where(UNDERWAY, [root.clone()]).await?.is_empty())
     }
 
     /// The trees of the newest `turns` top runs and of all that have not ended, oldest first.
     pub async fn recent_trees(&self, turns: u32) -> Result<Vec<RunRecord>> {
         const RECENT: &str = "turn IN (
-                SELECT id FROM (SELECT id FROM runs WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?)
+                SELECT turn FROM (SELECT turn FROM runs WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?)
                 UNION SELECT turn FROM runs INDEXED BY one_run_at_a_time WHERE ended_at IS NULL)
             ORDER BY turn, rowid";
         self.runs_where(RECENT, [turns]).await
@@ -201,7 +250,7 @@ impl Store {
         .await
     }
 
-    async fn runs_where(
+    pub(super) async fn runs_where(
         &self,
         condition: &'static str,
         params: impl Params + Send + 'static,
@@ -242,6 +291,7 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
     let here = owner.as_deref().is_some_and(|owner| owners.is_me(owner));
     let status = match (&ending, owner) {
         (Some(ending), _) => ending.status(),
+        (None, None) if row.get::<_, Option<u32>>("ticket")?.is_some() => RunStatus::Queued,
         (None, None) => RunStatus::Waiting,
         (None, Some(owner)) if owners.is_alive(&owner) => RunStatus::Running,
         (None, Some(_)) => RunStatus::Interrupted,
@@ -252,6 +302,7 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
             thread: row.get("thread")?,
             turn: row.get("turn")?,
             parent: row.get("parent")?,
+            job: row.get("job")?,
             depth: row.get("depth")?,
             bot: row.get("bot")?,
             person: row.get("person")?,

@@ -7,15 +7,22 @@ CREATE TABLE threads (
     person     TEXT NOT NULL,
     title      TEXT NOT NULL,
     initiator  TEXT NOT NULL,                 -- of its first turn
-    updated_at INTEGER NOT NULL               -- when its last turn began
+    updated_at INTEGER NOT NULL,              -- when its last turn began
+    budget     INTEGER NOT NULL,              -- how many children may execute at once
+    chosen     INTEGER NOT NULL DEFAULT 0     -- the top supervisor set that, not the operator
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_time ON threads (person, updated_at);
 
 CREATE TABLE runs (
     id            TEXT PRIMARY KEY,
     thread        TEXT NOT NULL,
-    turn          TEXT NOT NULL,              -- the top run of its tree
+    root          TEXT NOT NULL,              -- the thread of its root session
+    turn          TEXT NOT NULL,              -- the top run on whose caps it draws
     parent        TEXT,
+    job           TEXT,                       -- its name, if it is a run of a job
+    -- A run and its subtasks are claimed together.
+    tree          TEXT AS (CASE WHEN job IS NULL AND parent IS NOT NULL THEN parent ELSE id END),
+    reports       TEXT,                       -- to its parent: by 'mail', or as the result of a 'call'
     depth         INTEGER NOT NULL,
     bot           TEXT NOT NULL,
     person        TEXT NOT NULL,
@@ -23,10 +30,14 @@ CREATE TABLE runs (
     component     BLOB NOT NULL,
     start         INTEGER NOT NULL,           -- the position of its input in the thread
     inputs        TEXT NOT NULL,              -- JSON
-    metadata      TEXT NOT NULL,              -- JSON, never rewritten
+    metadata      TEXT NOT NULL,              -- JSON
     surface       TEXT NOT NULL,              -- JSON
     routine       TEXT,
-    wake_at       INTEGER,                    -- from when a parked run can go on
+    waits         TEXT,                       -- for 'answers', 'jobs' or 'mail'
+    deadline      INTEGER,                    -- of a wait for mail
+    wake_at       INTEGER,                    -- from when a waiting run can go on
+    ticket        INTEGER,                    -- its rank while it waits for a slot, ties by rowid
+    owes          INTEGER NOT NULL DEFAULT 0, -- it has read a message of its parent's, and not replied
     owner         TEXT,                       -- the process that has it; none when parked or ended
     stop          INTEGER NOT NULL DEFAULT 0,
     elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit, as of its last step
@@ -43,9 +54,48 @@ CREATE UNIQUE INDEX runs_by_thread ON runs (thread, start);
 CREATE UNIQUE INDEX one_run_at_a_time ON runs (thread) WHERE ended_at IS NULL;
 CREATE INDEX runs_by_turn ON runs (turn);
 CREATE INDEX turns_by_time ON runs (created_at) WHERE parent IS NULL;
-CREATE INDEX owned_turns ON runs (owner) WHERE owner IS NOT NULL AND parent IS NULL;
+CREATE INDEX owned ON runs (owner) WHERE owner IS NOT NULL AND (parent IS NULL OR job IS NOT NULL);
 CREATE INDEX sleeping ON runs (wake_at) WHERE wake_at IS NOT NULL;
-CREATE INDEX stopping ON runs (id) WHERE stop AND ended_at IS NULL;
+CREATE INDEX live ON runs (root) WHERE ended_at IS NULL;
+CREATE INDEX queued ON runs (root) WHERE ticket IS NOT NULL;
+CREATE INDEX jobs ON runs (root, job, start) WHERE job IS NOT NULL;
+
+-- The final answers of a job's run.
+CREATE TABLE answers (
+    run      TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    answer   TEXT NOT NULL,                   -- JSON
+    PRIMARY KEY (run, position)
+);
+
+-- What jobs and supervisors have written to each other, until it is read.
+CREATE TABLE mail (
+    id       INTEGER PRIMARY KEY,
+    thread   TEXT NOT NULL,
+    sender   TEXT NOT NULL,                   -- a thread
+    turn     TEXT NOT NULL,                   -- the sender's, which a wake-up draws on
+    wakes    INTEGER NOT NULL,                -- not if it is from a stopped tree
+    approval TEXT,                            -- the request that it is about
+    body     TEXT NOT NULL                    -- JSON
+);
+CREATE INDEX mail_by_thread ON mail (thread);
+CREATE INDEX mail_by_approval ON mail (approval) WHERE approval IS NOT NULL;
+
+-- How many messages a turn has sent: in all, where `pair` is empty, and between two siblings.
+CREATE TABLE tallies (
+    turn  TEXT NOT NULL,
+    pair  TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (turn, pair)
+) WITHOUT ROWID;
+
+-- The last time that each bell rang. Every process reads on from the highest `id` that it has seen.
+CREATE TABLE bells (
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread TEXT NOT NULL,
+    topic  TEXT NOT NULL,
+    UNIQUE (thread, topic)
+);
 
 -- A message with n calls reserves the n positions after it, so the key allows one result per call.
 CREATE TABLE messages (
@@ -78,8 +128,10 @@ CREATE TABLE writes (
     tool     TEXT NOT NULL,
     call     BLOB NOT NULL,                   -- equal for identical calls
     status   TEXT NOT NULL,                   -- 'unknown' until the tool has answered
+    flying   INTEGER NOT NULL DEFAULT 1,      -- it is still awaited, as far as anyone knows
     PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
+CREATE INDEX unknown_writes ON writes (call) WHERE status = 'unknown';
 
 CREATE TABLE approvals (
     id          TEXT PRIMARY KEY,
@@ -90,8 +142,15 @@ CREATE TABLE approvals (
     reason      TEXT,
     payload     TEXT,                         -- JSON, for a remote agent's interrupt
     expires_at  INTEGER NOT NULL,
-    settled_at  INTEGER
+    settled_at  INTEGER,
+    root        TEXT NOT NULL,
+    holder      TEXT,                         -- the thread of the supervisor that has it; none: the person
+    patience    INTEGER,                      -- how long each supervisor may keep it
+    climb_at    INTEGER,                      -- when it leaves its holder
+    decided_by  INTEGER                       -- the depth of the supervisor that answered
 );
+CREATE INDEX pending_by_root ON approvals (root, holder) WHERE status = 'pending';
+CREATE INDEX climbing ON approvals (climb_at) WHERE status = 'pending' AND climb_at IS NOT NULL;
 CREATE INDEX approvals_by_run ON approvals (run, position);
 CREATE INDEX pending_approvals ON approvals (expires_at, run, position) WHERE status = 'pending';
 

@@ -1,10 +1,11 @@
-//! [`RunSummary`]: a run as listings show it.
+//! [`RunSummary`] and [`JobSummary`]: a run and a job as listings show them.
 
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Metadata, RunRecord};
+use super::columns::Json;
+use super::{Metadata, Result, RunRecord, Store};
 use crate::domain::{Ending, Initiator, RunId, RunStatus, ThreadId, Usage};
 
 /// One run, of any depth.
@@ -18,11 +19,14 @@ pub struct RunSummary {
     pub status: RunStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_run: Option<RunId>,
+    /// The job of which it is a run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
     pub person: String,
     pub initiator: Initiator,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub routine: Option<String>,
-    /// A subtask's.
+    /// A child's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
     /// Its tool calls so far.
@@ -48,6 +52,7 @@ impl From<RunRecord> for RunSummary {
             depth: new.depth,
             status,
             parent_run: new.parent,
+            job: new.job,
             person: new.person,
             initiator: new.initiator,
             routine: new.routine,
@@ -60,5 +65,45 @@ impl From<RunRecord> for RunSummary {
             component_digest: format!("sha256:{}", new.component),
             metadata: new.metadata,
         }
+    }
+}
+
+/// A job, as of its newest run.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobSummary {
+    /// No other job of its root session has it.
+    pub name: String,
+    pub bot: String,
+    pub thread_id: ThreadId,
+    pub run_id: RunId,
+    pub depth: u32,
+    pub status: RunStatus,
+    /// The Bot of the root supervisor.
+    pub root_name: String,
+    pub component_digest: String,
+    #[serde(flatten)]
+    pub metadata: Metadata,
+}
+
+impl Store {
+    /// The jobs whose newest runs are among `runs`, newest first.
+    pub async fn jobs_among(&self, runs: &[RunRecord]) -> Result<Vec<JobSummary>> {
+        const NEWEST: &str = "id IN (SELECT value FROM json_each(?))
+            AND start = (SELECT max(start) FROM runs AS others WHERE thread = runs.thread) ORDER BY rowid DESC";
+        let ids: Vec<_> =
+            runs.iter().filter(|run| run.new.job.is_some()).map(|run| run.new.id.clone()).collect();
+        let describe = |RunRecord { mut new, status, .. }| JobSummary {
+            name: new.job.unwrap_or_default(),
+            bot: new.bot,
+            thread_id: new.thread,
+            run_id: new.id,
+            depth: new.depth,
+            status,
+            root_name: new.inputs.ancestry.swap_remove(0),
+            component_digest: format!("sha256:{}", new.component),
+            metadata: new.metadata,
+        };
+        Ok(self.runs_where(NEWEST, [Json(ids)]).await?.into_iter().map(describe).collect())
     }
 }

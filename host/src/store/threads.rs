@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::columns::{Sql, Time};
 use super::{NewRun, Page, Paging, Result, Store};
+use crate::config::Budget;
 use crate::domain::{Initiator, ThreadId};
 
 const TITLE: usize = 80;
@@ -61,13 +62,14 @@ impl Store {
                 return Ok(false);
             }
             let erase = |rows: &str| db.run(&format!("DELETE FROM {rows}"), [&thread]);
-            for table in ["journal", "writes", "approvals"] {
+            for table in ["journal", "writes", "approvals", "answers"] {
                 erase(&format!("{table} WHERE run IN (SELECT id {TREE})"))?;
             }
-            for table in ["messages", "queue", "awaited", "suggestions"] {
+            for table in ["messages", "queue", "awaited", "suggestions", "mail", "bells"] {
                 erase(&format!("{table} WHERE thread IN (SELECT thread {TREE})"))?;
             }
             erase(&format!("state WHERE scope IN (SELECT 'thread/' || thread {TREE})"))?;
+            erase("tallies WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)")?;
             // Or the suggestion that this thread was the task of could be started again.
             erase("suggestions WHERE id = ?1")?;
             erase("threads WHERE id = ?1")?;
@@ -78,8 +80,13 @@ impl Store {
 }
 
 /// Notes that `run` begins a turn, whose first message is `text`.
-pub(super) fn touch(db: &Connection, run: &NewRun, text: &str) -> rusqlite::Result<()> {
-    const UPSERT: &str = "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+pub(super) fn touch(
+    db: &Connection,
+    run: &NewRun,
+    text: &str,
+    budget: Budget,
+) -> rusqlite::Result<()> {
+    const UPSERT: &str = "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)
         ON CONFLICT DO UPDATE SET updated_at = ?6";
     let title: String =
         text.trim_start().lines().next().unwrap_or_default().chars().take(TITLE).collect();
@@ -89,7 +96,8 @@ pub(super) fn touch(db: &Connection, run: &NewRun, text: &str) -> rusqlite::Resu
         run.person,
         title,
         run.initiator,
-        run.created_at.as_millisecond()
+        run.created_at.as_millisecond(),
+        budget.initial
     ];
     db.run(UPSERT, row).map(drop)
 }

@@ -1,15 +1,18 @@
-//! How a process comes to have a run: it begins a turn, starts a child, or claims one that nobody
-//! has. Parking gives it up again.
+//! How a process comes to have a run that is no new child: it begins a turn, or claims a run that
+//! nobody has.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use rusqlite::{Connection, params};
 
+use super::bells::{self, Topic};
 use super::columns::{Json, Sql};
-use super::{Approval, Awaited, NewRun, Pen, Placed, Result, RunRecord, Store};
-use super::{approvals, awaited, components, messages, now, routines, runs, threads};
-use crate::domain::{Entry, Initiator, RunId, RunStatus, Sent, Surface, ThreadId};
+use super::{NewRun, Placed, Result, RunRecord, Store};
+use super::{
+    approvals, awaited, components, ending, mail, messages, now, routines, runs, slots, threads,
+};
+use crate::config::Budget;
+use crate::domain::{Initiator, RunId, Sent, Surface, ThreadId};
 
 /// What a turn begins with.
 #[derive(Default)]
@@ -35,12 +38,6 @@ pub enum Begun {
     Foreign { bot: String },
 }
 
-/// What a run is parked for.
-pub enum Wait {
-    Answers(Vec<Approval>),
-    Client(Vec<Awaited>),
-}
-
 impl Store {
     /// Starts `run`, unless its thread is busy.
     pub async fn begin_turn(
@@ -48,116 +45,51 @@ impl Store {
         run: NewRun,
         opening: Opening,
         component: Arc<[u8]>,
+        budget: Budget,
     ) -> Result<Begun> {
         let me = self.me()?;
-        let begun = self.write_quietly(move |db| begin(db, run, opening, &component, &me)).await?;
-        if matches!(begun, Begun::Queued) {
-            self.write(|_| Ok(())).await?;
-        }
-        Ok(begun)
+        self.write_quietly(move |db| begin(db, run, opening, &component, budget, &me)).await
     }
 
-    /// Takes over the tree of `turn` if no live process has it and it waits for nothing. Returns its
-    /// runs, the top one first.
-    pub async fn claim(&self, turn: &RunId) -> Result<Option<Vec<RunRecord>>> {
+    /// Takes over `run` if no live process has it and it waits for nothing. Returns it, and then the
+    /// children whose ends are results of its calls.
+    pub async fn claim(&self, run: &NewRun, budget: Budget) -> Result<Option<Vec<RunRecord>>> {
+        const READY: &str = "SELECT 1 FROM runs WHERE id = ? AND owner IS NULL AND wake_at <= ?";
         const TAKE: &str =
-            "UPDATE runs SET owner = ?, wake_at = NULL WHERE turn = ? AND ended_at IS NULL";
-        let (me, owners, turn) = (self.me()?, self.owners.clone(), turn.clone());
+            "UPDATE runs INDEXED BY live SET owner = ?1, waits = NULL, wake_at = NULL,
+                metadata = json_set(metadata, '$.bridgeVersion', ?2)
+            WHERE root = ?3 AND ended_at IS NULL AND tree = ?4";
+        const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1 AND reports = 'call') ORDER BY id";
+        let (me, owners) = (self.me()?, self.owners.clone());
+        let (id, root) = (run.id.clone(), run.thread.root());
         self.write_quietly(move |db| {
-            let tree = runs::select(db, &owners, "turn = ? ORDER BY rowid", [&turn])?;
-            let free = |top: &&RunRecord| {
-                matches!(top.status, RunStatus::Waiting | RunStatus::Interrupted)
-            };
-            let Some(top) = tree.first().filter(free) else { return Ok(None) };
-            approvals::expire(db, &turn)?;
-            if approvals::any_pending(db, &turn)?
-                || !awaited::of_thread(db, &top.new.thread)?.is_empty()
-            {
+            slots::configure(db, &root, budget)?;
+            slots::reap(db, &owners, &root)?;
+            ending::rebalance(db, &root)?;
+            if db.value::<bool>(READY, params![id, now()])?.is_none() {
                 return Ok(None);
             }
-            db.run(TAKE, params![me, turn]).map(|_| Some(tree))
+            approvals::expire(db, &id)?;
+            db.run(TAKE, params![me, runs::VERSION, root, id])?;
+            runs::select(db, &owners, FAMILY, [&id]).map(Some)
         })
         .await
     }
 
-    /// Lets go of a tree that this process can no longer drive. It then counts as interrupted.
-    pub async fn release(&self, turn: &RunId) -> Result<()> {
-        let (me, turn) = (self.me()?, turn.clone());
+    /// Lets go of a run that this process can no longer drive. It then counts as interrupted.
+    pub async fn release(&self, run: &RunId, root: &ThreadId) -> Result<()> {
+        const RELEASE: &str = "UPDATE runs INDEXED BY live SET owner = 'gone' WHERE root = ? AND ended_at IS NULL AND tree = ? AND owner = ?";
+        let (me, run, root) = (self.me()?, run.clone(), root.clone());
         self.write(move |db| {
-            db.run("UPDATE runs SET owner = 'gone' WHERE turn = ? AND owner = ?", params![turn, me])
-                .map(drop)
+            db.run(RELEASE, params![root, run, me])?;
+            bells::ring(db, &root, Topic::Session)
         })
         .await
     }
 
-    /// The threads on which a turn could go on or start, and no live process is seeing to it.
-    pub async fn neglected_threads(&self) -> Result<Vec<ThreadId>> {
-        const WOKEN: &str = "SELECT thread FROM runs WHERE wake_at <= ?
-            UNION SELECT thread FROM queue WHERE NOT EXISTS (
-                SELECT 1 FROM runs WHERE runs.thread = queue.thread AND ended_at IS NULL)";
-        const OWNERS: &str =
-            "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND parent IS NULL";
-        const OWNED: &str = "SELECT thread FROM runs WHERE owner = ? AND parent IS NULL";
-        let owners = self.owners.clone();
-        self.read(move |db| {
-            let mut threads = db.all(WOKEN, [now()], |row| row.get(0))?;
-            for owner in db.all(OWNERS, [], |row| row.get::<_, String>(0))? {
-                if !owners.is_alive(&owner) {
-                    threads.extend(db.all(OWNED, [owner], |row| row.get::<_, ThreadId>(0))?);
-                }
-            }
-            Ok(threads)
-        })
-        .await
-    }
-
-    fn me(&self) -> Result<String> {
+    pub(super) fn me(&self) -> Result<String> {
         self.owners.me().map_err(|cause| self.writer.error(cause))
     }
-}
-
-impl Pen {
-    /// Records a child and the message that holds its task.
-    pub fn start_child(&self, run: NewRun, task: Arc<Entry>) -> Result<()> {
-        let me = self.store.me()?;
-        self.soon(move |db| {
-            run.insert(db, 0, &me)?;
-            messages::insert(db, &run.thread, 0, &task)
-        })
-    }
-
-    /// Records what the run waits for and gives it up, all at once. Returns false, and does neither,
-    /// if the run has been stopped.
-    pub async fn park(&self, run: &NewRun, wait: Wait, elapsed: Duration) -> Result<bool> {
-        let (id, thread, elapsed) =
-            (run.id.clone(), run.thread.clone(), elapsed.as_millis() as i64);
-        self.now(move |db| {
-            if runs::is_stopped(db, &id)? {
-                return Ok(false);
-            }
-            match wait {
-                Wait::Answers(requests) => {
-                    requests.iter().try_for_each(|request| request.insert(db))?
-                }
-                Wait::Client(calls) => {
-                    calls.iter().try_for_each(|call| call.insert(db, &thread))?
-                }
-            }
-            db.run("UPDATE runs SET owner = NULL, elapsed = ? WHERE id = ?", params![elapsed, id])?;
-            set_wake_time(db, &thread).map(|()| true)
-        })
-        .await
-    }
-}
-
-/// The parked run on `thread` can go on when its last request is settled or times out, and never
-/// while it waits for the client.
-pub(super) fn set_wake_time(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
-    const UPDATE: &str = "UPDATE runs SET wake_at = CASE
-            WHEN EXISTS (SELECT 1 FROM awaited WHERE thread = ?1) THEN NULL
-            ELSE (SELECT coalesce(max(expires_at), 0) FROM approvals WHERE run = runs.id AND status = 'pending')
-        END WHERE thread = ?1 AND ended_at IS NULL AND owner IS NULL";
-    db.run(UPDATE, [thread]).map(drop)
 }
 
 fn begin(
@@ -165,10 +97,15 @@ fn begin(
     mut run: NewRun,
     opening: Opening,
     component: &[u8],
+    budget: Budget,
     me: &str,
 ) -> rusqlite::Result<Begun> {
     const LAST: &str = "SELECT bot, person, ended_at IS NULL, initiator, surface FROM runs
         WHERE thread = ? ORDER BY start DESC LIMIT 1";
+    // With no word from the person it is a wake-up, which belongs to the turn that caused it.
+    const WAKER: &str = "SELECT runs.id, initiator FROM mail JOIN runs ON runs.id = mail.turn
+        WHERE mail.thread = ?1 AND NOT EXISTS (SELECT 1 FROM queue WHERE thread = ?1)
+        ORDER BY wakes DESC, mail.id LIMIT 1";
     type Last = (String, String, bool, Initiator, Json<Surface>);
     let (thread, mut busy) = (run.thread.clone(), false);
     match db.first(LAST, [&thread], |row| Last::try_from(row))? {
@@ -180,7 +117,9 @@ fn begin(
             (busy, run.initiator) = (unfinished, initiator.followed_up());
             // A turn on queued messages alone goes on with the client that sent them.
             let alone = Surface { state: surface.state.clone(), ..Surface::default() };
-            run.surface = if opening.messages.is_empty() { surface } else { alone };
+            let is_queued =
+                opening.messages.is_empty() && !messages::queued(db, &thread)?.is_empty();
+            run.surface = if is_queued { surface } else { alone };
         }
         None => run.initiator = opening.initiator.unwrap_or(Initiator::Person),
     }
@@ -199,16 +138,22 @@ fn begin(
         // Whoever writes again has moved on from the calls that their application left open.
         return awaited::give_up(db, &thread).map(|()| Begun::Queued);
     }
+    if new.is_empty()
+        && let Some((turn, initiator)) = db.first(WAKER, [&thread], |row| row.try_into())?
+    {
+        (run.turn, run.initiator) = (turn, initiator);
+    }
     let start = messages::end(db, &thread)?;
-    let input = if busy { Vec::new() } else { messages::deliver(db, &thread, start, new)? };
+    let input = if busy { Vec::new() } else { mail::deliver(db, &thread, start, new)? };
     let Some((_, first)) = input.first() else { return Ok(Begun::NothingNew) };
 
     (run.inputs.messages, run.routine) = (input.len() as u32, opening.routine);
     run.surface = opening.surface.unwrap_or(run.surface);
     components::keep(db, run.component, component)?;
-    threads::touch(db, &run, &first.message.text())?;
+    threads::touch(db, &run, &first.message.text(), budget)?;
+    slots::configure(db, &thread, budget)?;
     run.routine.iter().try_for_each(|name| routines::started(db, name, &thread))?;
-    run.insert(db, start, me)?;
+    run.insert(db, start, Some(me), None)?;
     let history = if start == 0 { input } else { messages::working_set(db, &thread, start)? };
     Ok(Begun::Started(Box::new(run.starting_at(start)), history))
 }

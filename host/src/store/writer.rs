@@ -9,9 +9,10 @@ use std::thread::{self, JoinHandle};
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 
+use super::bells::{self, Belfry};
 use super::columns::Sql;
 use super::inbox::Inbox;
-use super::{Alerts, Result, Store, StoreError};
+use super::{Result, Store, StoreError};
 
 /// Set once a job has failed. Later jobs of the same pen would leave a gap, so they fail too.
 type Broken = Arc<OnceLock<StoreError>>;
@@ -38,25 +39,25 @@ pub(super) struct Writer {
     inbox: Arc<Inbox<Job>>,
     thread: Option<JoinHandle<()>>,
     pub changes: watch::Sender<()>,
-    pub alerts: watch::Sender<Alerts>,
+    pub belfry: Arc<Belfry>,
 }
 
 impl Writer {
     pub fn start(db: Connection, folder: &Path) -> io::Result<Self> {
         let inbox = Arc::new(Inbox::default());
         let jobs = inbox.clone();
-        let (changes, alerts) = (watch::Sender::new(()), watch::Sender::<Alerts>::default());
+        let (changes, belfry) = (watch::Sender::new(()), Arc::<Belfry>::default());
         let worker = Worker {
+            heard: bells::last(&db).map_err(io::Error::other)?,
             db,
             folder: folder.into(),
             changes: changes.clone(),
-            alerts: alerts.clone(),
+            belfry: belfry.clone(),
             seen: None,
-            alerts_at: 0,
         };
         let thread =
             thread::Builder::new().name("store".into()).spawn(move || worker.run(&jobs))?;
-        Ok(Self { folder: folder.into(), inbox, thread: Some(thread), changes, alerts })
+        Ok(Self { folder: folder.into(), inbox, thread: Some(thread), changes, belfry })
     }
 
     pub fn error(&self, cause: impl ToString) -> StoreError {
@@ -168,30 +169,26 @@ struct Worker {
     db: Connection,
     folder: PathBuf,
     changes: watch::Sender<()>,
-    alerts: watch::Sender<Alerts>,
+    belfry: Arc<Belfry>,
     /// SQLite's `data_version`, which changes when another connection commits.
     seen: Option<i64>,
-    /// How many rows this connection had changed when `alerts` was read.
-    alerts_at: u64,
+    /// The last ring that was passed on.
+    heard: i64,
 }
 
 impl Worker {
     fn run(mut self, inbox: &Inbox<Job>) {
         while let Some(group) = inbox.next_group() {
-            if group.is_empty() { self.look_around(false) } else { self.commit(group) }
+            if group.is_empty() { self.look_around(false, false) } else { self.commit(group) }
         }
     }
 
     /// Tells this process what has changed. A store that cannot be read fails the next job anyway.
-    fn look_around(&mut self, signalled: bool) {
+    fn look_around(&mut self, signalled: bool, wrote: bool) {
         let version = self.db.value("PRAGMA data_version", []).unwrap_or_default();
         let changed = std::mem::replace(&mut self.seen, version) != version || signalled;
-        let may_be_stale = *self.alerts.borrow() != Alerts::default();
-        if (changed || may_be_stale && self.db.total_changes() != self.alerts_at)
-            && let Ok(now) = Alerts::read(&self.db)
-        {
-            self.alerts_at = self.db.total_changes();
-            self.alerts.send_if_modified(|known| std::mem::replace(known, now) != *known);
+        if changed || wrote {
+            self.heard = self.belfry.relay(&self.db, self.heard).unwrap_or(self.heard);
         }
         if changed {
             self.changes.send_replace(());
@@ -219,7 +216,7 @@ impl Worker {
             _ = self.execute("ROLLBACK");
             pens.iter().for_each(|broken| _ = broken.set(error.clone()));
         }
-        self.look_around(signals);
+        self.look_around(signals, writes);
         reports.into_iter().for_each(|report| report(fate.clone()));
     }
 

@@ -1,8 +1,9 @@
 //! The `writes` table, which keeps a [`Write`] from happening twice.
 
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Params, Row, params};
 
 use super::columns::Sql;
+use super::owners::Owners;
 use super::{Pen, Result, Store, runs};
 use crate::domain::{Digest, RunId, Status};
 
@@ -19,17 +20,33 @@ pub struct Write {
     pub status: Status,
 }
 
+/// Whether a write may start.
+pub enum Intent {
+    /// It is on disk.
+    Recorded,
+    Stopped,
+    /// This identical write of the same turn was cut off, which the gate did not know.
+    Repeats(Write),
+}
+
 impl Pen {
-    /// Puts the intent on disk, after all that led to it. Returns false, and the tool must not run,
-    /// if the run has been stopped.
-    pub async fn begin_write(&self, write: Write) -> Result<bool> {
-        const INSERT: &str = "INSERT INTO writes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    /// Puts the intent on disk, after all that led to it. `unasked_in` is the turn of a write that
+    /// nobody has said yes to.
+    pub async fn begin_write(&self, write: Write, unasked_in: Option<RunId>) -> Result<Intent> {
+        const INSERT: &str = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING";
+        const SAME: &str = "writes INDEXED BY unknown_writes CROSS JOIN runs ON runs.id = run WHERE call = ? AND turn = ?";
+        let owners = self.store.owners.clone();
         self.now(move |db| {
             let Write { run, position, tool, call, status } = write;
             if runs::is_stopped(db, &run)? {
-                return Ok(false);
+                return Ok(Intent::Stopped);
             }
-            db.run(INSERT, params![run, position, tool, call, status]).map(|_| true)
+            let mut same = cut_off(db, &owners, SAME, params![call, unasked_in])?.into_iter();
+            if let Some(other) = same.find(|other| (&other.run, other.position) != (&run, position))
+            {
+                return Ok(Intent::Repeats(other));
+            }
+            db.run(INSERT, params![run, position, tool, call, status]).map(|_| Intent::Recorded)
         })
         .await
     }
@@ -48,13 +65,36 @@ impl Store {
         self.read(move |db| summary(db, &run)).await
     }
 
-    /// The writes in the tree of `turn` whose outcome is unknown.
-    pub async fn unknown_writes(&self, turn: &RunId) -> Result<Vec<Write>> {
-        const SELECT: &str = "SELECT writes.* FROM runs JOIN writes ON writes.run = runs.id
-            WHERE runs.turn = ? AND writes.status = 'unknown'";
-        let turn = turn.clone();
-        self.read(move |db| db.all(SELECT, [turn], read)).await
+    /// What the runs of `turn` have done that binds the rest: the tokens that count towards its cap,
+    /// and the writes whose outcome is unknown.
+    pub async fn account(&self, turn: &RunId) -> Result<(u64, Vec<Write>)> {
+        const TOKENS: &str = "SELECT sum(max(input_tokens - cached_tokens, 0) + output_tokens) FROM runs WHERE turn = ?";
+        const OF_TURN: &str = "runs CROSS JOIN writes ON run = runs.id WHERE turn = ?";
+        let (turn, owners) = (turn.clone(), self.owners.clone());
+        self.read(move |db| {
+            let tokens = db.value(TOKENS, [&turn])?.map_or(0, i64::unsigned_abs);
+            Ok((tokens, cut_off(db, &owners, OF_TURN, [&turn])?))
+        })
+        .await
     }
+}
+
+/// The writes among `rows` that have no known outcome, and that nobody is still waiting for.
+fn cut_off(
+    db: &Connection,
+    owners: &Owners,
+    rows: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<Write>> {
+    let select = format!(
+        "SELECT writes.*, iif(flying, owner, NULL) AS waiter FROM {rows} AND status = 'unknown'"
+    );
+    let found =
+        db.all(&select, params, |row| Ok((read(row)?, row.get::<_, Option<String>>("waiter")?)))?;
+    let lost = found
+        .into_iter()
+        .filter(|(_, waiter)| waiter.as_ref().is_none_or(|owner| !owners.is_alive(owner)));
+    Ok(lost.map(|(write, _)| write).collect())
 }
 
 pub(super) fn summary(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<(String, Status)>> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::{Listed, Source, host_tools};
+use super::{JobTool, Listed, Post, Source, host_tools};
 use crate::config::Globs;
 use crate::domain::{Digest, Schema, Secrets, ToolSpec};
 
@@ -38,6 +38,8 @@ pub enum Runner {
     },
     /// The host starts a subtask.
     Subtask,
+    /// The host acts on jobs or mail.
+    Job(JobTool),
     /// The host stores a check-in's suggestion.
     Suggestion,
     /// The person answers a remote agent's interrupt.
@@ -47,8 +49,10 @@ pub enum Runner {
 /// Which of a Bot's tools a run is offered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Menu {
-    /// The granted tools and `run_subagent`.
+    /// The granted tools, and those for children and mail.
     Full,
+    /// The granted tools, and those for mail.
+    AtDepthLimit,
     /// The granted tools alone.
     Leaf,
     /// The granted reads and `suggest_task`.
@@ -62,7 +66,10 @@ impl Menu {
             Runner::Source { supply, own_name } => {
                 self != Self::CheckIn || tool.read || supply.partly_read.matches(own_name)
             }
-            Runner::Subtask => self == Self::Full,
+            Runner::Job(JobTool::Send | JobTool::Inbox | JobTool::Wait) => {
+                matches!(self, Self::Full | Self::AtDepthLimit)
+            }
+            Runner::Subtask | Runner::Job(_) => self == Self::Full,
             Runner::Suggestion => self == Self::CheckIn,
             Runner::Interrupt => false,
         }
@@ -118,19 +125,19 @@ pub struct Catalog {
     /// Where each name comes from, granted or not.
     origins: IndexMap<String, String>,
     listings: Vec<Listing>,
+    is_of_job: bool,
 }
 
 impl Catalog {
-    /// Keeps the tools that `grants` match. Two tools of one name are an error.
-    /// `remote` says that the Bot is a remote agent.
+    /// Keeps the tools that it `holds`. Two tools of one name are an error.
     pub fn new(
         listings: Vec<Listing>,
-        grants: &Globs,
-        remote: bool,
+        holds: impl Fn(&str) -> bool,
+        post: &Post,
         secrets: &Secrets,
     ) -> Result<Self, String> {
         let mut tools = IndexMap::new();
-        let own = host_tools::all(remote);
+        let own = host_tools::all(post);
         let origin = |tool: &Tool| (tool.spec.name.clone(), "Bothy's own tool".to_owned());
         let mut origins: IndexMap<_, _> = own.iter().map(origin).collect();
         for (supply, listed) in &listings {
@@ -140,18 +147,23 @@ impl Catalog {
                 if let Some(other) = origins.insert(name.clone(), origin.clone()) {
                     return Err(format!("{origin} and {other} would both be named `{name}`"));
                 }
-                if grants.matches(&name) {
+                if holds(&name) {
                     tools.insert(name.clone(), granted(name, supply, listed, secrets));
                 }
             }
         }
         tools.extend(own.into_iter().map(|tool| (tool.spec.name.clone(), tool)));
-        Ok(Self { tools, origins, listings })
+        Ok(Self { tools, origins, listings, is_of_job: post.is_job })
     }
 
     /// Whether it was made from these very listings.
     pub fn is_of(&self, listings: &[Listing]) -> bool {
         self.listings.iter().zip(listings).all(|(old, new)| Arc::ptr_eq(&old.1, &new.1))
+    }
+
+    /// Whether it is a job's.
+    pub fn is_of_job(&self) -> bool {
+        self.is_of_job
     }
 
     /// The tool with this full name.
@@ -190,7 +202,7 @@ fn fits(c: char) -> bool {
 }
 
 /// `<source>_<tool>`, made to fit. Where that loses letters, a digest keeps names apart.
-fn full_name(source: &str, tool: &str) -> String {
+pub(super) fn full_name(source: &str, tool: &str) -> String {
     let whole = format!("{source}_{tool}");
     let name: String = whole.chars().map(|c| if fits(c) { c } else { '_' }).collect();
     if name.len() <= MAX_NAME && whole.is_ascii() {

@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
-use super::{Runner, Tool};
+use super::{Runner, Tool, job_tools};
 use crate::domain::{REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK, ToolSpec};
 
 const SUBAGENT: &str = "Hands a task to a subagent: a fresh copy of you with your tools and none of \
@@ -14,30 +14,47 @@ const SUBAGENT: &str = "Hands a task to a subagent: a fresh copy of you with you
 const SUGGEST: &str = "Leaves the user a suggestion of work that this check-in may not do itself. \
     The user can start it with one click. Leave 5 at most.";
 
-pub(super) fn all(remote: bool) -> Vec<Tool> {
+/// What decides which of the host's own tools a Bot has.
+pub struct Post<'a> {
+    pub is_remote: bool,
+    pub is_job: bool,
+    /// The Bots that it may start, each with its description.
+    pub delegates: Vec<(&'a str, &'a str)>,
+}
+
+pub(super) fn all(post: &Post) -> Vec<Tool> {
     let subtask = [
-        ("task", "Everything that the subagent needs to know and do."),
-        ("answer", "What its reply should contain."),
+        ("task", text("Everything that the subagent needs to know and do.")),
+        ("answer", text("What its reply should contain.")),
     ];
     let suggestion = [
-        ("title", "One line for the user."),
-        ("prompt", "The whole task, for an agent that has not seen this conversation."),
+        ("title", text("One line for the user.")),
+        ("prompt", text("The whole task, for an agent that has not seen this conversation.")),
     ];
     let mut tools = vec![
-        Tool { concurrent: true, ..tool(RUN_SUBAGENT, SUBAGENT, &subtask, Runner::Subtask) },
-        tool(SUGGEST_TASK, SUGGEST, &suggestion, Runner::Suggestion),
+        Tool { concurrent: true, ..tool(RUN_SUBAGENT, SUBAGENT, subtask, Runner::Subtask) },
+        tool(SUGGEST_TASK, SUGGEST, suggestion, Runner::Suggestion),
     ];
-    tools.extend(remote.then(|| tool(REMOTE_INTERRUPT, "", &[], Runner::Interrupt)));
+    tools.extend(job_tools::all(post));
+    tools.extend(post.is_remote.then(|| tool(REMOTE_INTERRUPT, "", [], Runner::Interrupt)));
     tools
 }
 
-/// A tool whose arguments are all required strings.
-fn tool(name: &str, description: &str, arguments: &[(&str, &str)], runner: Runner) -> Tool {
-    let property = |&(name, description): &(&str, &str)| {
-        (name.into(), json!({"type": "string", "description": description}))
-    };
-    let properties: Map<_, _> = arguments.iter().map(property).collect();
-    let schema = json!({"type": "object", "required": Vec::from_iter(properties.keys()), "properties": properties});
+pub(super) fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
+
+/// An argument is required unless its schema has a default.
+pub(super) fn tool<const N: usize>(
+    name: &str,
+    description: &str,
+    arguments: [(&str, Value); N],
+    runner: Runner,
+) -> Tool {
+    let required = arguments.iter().filter(|(_, schema)| schema.get("default").is_none());
+    let required: Vec<_> = required.map(|(name, _)| *name).collect();
+    let properties = Map::from_iter(arguments.map(|(name, schema)| (name.into(), schema)));
+    let schema = json!({"type": "object", "required": required, "properties": properties});
     Tool {
         spec: ToolSpec { name: name.into(), description: description.into(), schema },
         runner,

@@ -4,12 +4,15 @@
 mod catalog;
 mod computer;
 mod host_tools;
+mod job_tools;
 mod mcp;
 mod output;
 mod source;
 
 pub use catalog::{Catalog, Listing, Menu, Runner, Supply, Tool, is_valid_name};
 pub use computer::Computer;
+pub use host_tools::Post;
+pub use job_tools::JobTool;
 pub use mcp::Mcp;
 pub use output::{mask, tidy};
 pub use source::{Listed, Lost, Source};

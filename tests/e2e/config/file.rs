@@ -24,17 +24,14 @@ fn the_sample_loads_without_its_keys() {
     assert!(config.routines["morning"].check_in);
     let missing = config.models["main"].key.as_ref().unwrap().expose().unwrap_err();
     assert_eq!(missing.0, "MODEL_API_KEY");
-    assert_eq!(
-        config.warnings,
-        ["bothy.toml:25: this version does not act on `delegates`, so `helper` starts no jobs.",]
-    );
+    assert!(helper.delegates.contains_key("auditor") && config.warnings.is_empty());
 }
 
 #[test]
 fn an_empty_file_gives_the_defaults_and_creates_nothing() {
     let project = Project::new();
     let config = project.load("", &[]);
-    assert_eq!((config.max_delegate_depth, config.max_subagents), (2, 8));
+    assert_eq!((config.max_delegate_depth, config.budget.initial), (2, 8));
     assert_eq!(config.approval_timeout, Duration::from_secs(86_400));
     assert_eq!(config.tool_timeout, Duration::from_secs(60));
     assert_eq!(config.store, project.root.join(".bothy"));

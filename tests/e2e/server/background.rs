@@ -1,5 +1,7 @@
 //! Routines, check-ins, and the tasks that check-ins suggest.
 
+use std::sync::Arc;
+
 use bothy::config::Config;
 use bothy::runs::{Host, Schedule};
 use bothy::store::Store;
@@ -197,7 +199,7 @@ fn with_two_servers_on_one_store_a_routine_fires_once_per_due_time() {
 
 /// Two processes' schedules on one store, with the clock in the test's hands.
 struct Clockwork {
-    hosts: [(Host, Schedule); 2],
+    hosts: [(Arc<Host>, Schedule); 2],
     _project: Project,
 }
 
@@ -210,7 +212,7 @@ impl Clockwork {
             })
             .unwrap();
             let store = Store::open(&config.store).unwrap();
-            (Host::new(config, store, 1).unwrap(), Schedule::default())
+            (Arc::new(Host::new(config, store, 1).unwrap()), Schedule::default())
         };
         Self { hosts: [(); 2].map(host), _project: project }
     }
@@ -291,9 +293,9 @@ async fn the_very_first_due_time_is_made_up_for_too() {
 async fn a_due_time_is_skipped_until_the_last_run_has_ended() {
     let mut clockwork = Clockwork::new("0 8 * * *");
     let store = clockwork.hosts[0].0.store().clone();
-    let (_, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
-    store.release(claim.run()).await.unwrap();
+    let (thread, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
+    store.release(claim.run(), &thread).await.unwrap();
     assert_eq!(clockwork.firings("2027-01-04T06:30:00Z", 1).await.len(), 0);
-    store.request_stop(claim.run()).await.unwrap();
+    store.request_stop(claim.run(), false).await.unwrap();
     assert_eq!(clockwork.firings("2027-01-05T06:30:00Z", 1).await.len(), 1);
 }

@@ -26,7 +26,7 @@ pub fn guest(name: &str) -> String {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.current_dir(REPOSITORY).arg("build").arg("--target-dir").arg(target);
         cargo.args(
-            "-q --target wasm32-wasip2 --profile plugin -p puppet -p rough-tools -p text-tools"
+            "-q --target wasm32-wasip2 --profile plugin -p puppet -p rough-tools -p team -p text-tools"
                 .split(' '),
         );
         assert!(cargo.status().unwrap().success(), "the guests do not build; see tests/run");

@@ -1,17 +1,17 @@
 //! [`Live`]: the tree of what is running, redrawn each frame. Events only change its state, so a
 //! burst of them costs one drawing.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::Instant;
 
 use console::{Style, Term, truncate_str};
-use indexmap::IndexMap;
+
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
 use super::{FRAME, describe_call, describe_ending};
 use crate::cli::{output, text};
-use crate::domain::{Ending, Entry, Event, Message, Observer, RUN_SUBAGENT, RunId, Status};
+use crate::domain::{Ending, Entry, Event, Message, Observer, RUN_SUBAGENT, RunId, Status, Who};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 /// How many of a run's steps are shown under it.
@@ -25,13 +25,14 @@ struct State {
     /// Standard output is the terminal too, so the top run's words go there as they come.
     streams: bool,
     began: Instant,
-    /// The top run first, then its subtasks.
-    runs: IndexMap<RunId, Node>,
+    /// Those that have not ended, and turns that have running jobs.
+    runs: HashMap<RunId, Node>,
     /// What has happened since the last frame and stays on the screen.
     finished: Vec<Line>,
     /// Whether the reply in progress has been streamed, and its last, unfinished line.
     streaming: Option<String>,
-    showed_answer: bool,
+    /// The top runs whose last words are an answer, and on the screen.
+    showed_answer: HashSet<RunId>,
 }
 
 enum Line {
@@ -42,13 +43,15 @@ enum Line {
 #[derive(Default)]
 struct Node {
     title: String,
+    /// What stands before its title once it has ended.
+    kind: &'static str,
     steps: u32,
     /// The calls in flight, by the position of their result.
     calls: BTreeMap<u32, String>,
     recent: VecDeque<String>,
     /// What the model is doing, and the end of what it has written.
     model: Option<(&'static str, String)>,
-    ended: bool,
+    parked: bool,
 }
 
 fn paint() -> Style {
@@ -64,12 +67,12 @@ impl Live {
             runs,
             finished,
             streaming: None,
-            showed_answer: false,
+            showed_answer: HashSet::new(),
         }))
     }
 
-    pub fn showed_answer(&self) -> bool {
-        self.0.lock().showed_answer
+    pub fn showed_answer(&self, run: &RunId) -> bool {
+        self.0.lock().showed_answer.contains(run)
     }
 
     pub fn draw(&self, area: &ProgressBar) {
@@ -87,7 +90,6 @@ impl Live {
     pub fn finish(&self, area: &ProgressBar) {
         area.finish_and_clear();
         let mut state = self.0.lock();
-        state.end_stream();
         print(std::mem::take(&mut state.finished), Term::stderr().size().1.into());
     }
 }
@@ -104,28 +106,29 @@ fn print(lines: Vec<Line>, width: usize) {
 impl Observer for Live {
     fn event(&self, run: &RunId, event: Event<'_>) {
         let mut state = self.0.lock();
-        let entry = state.runs.entry(run.clone());
-        let is_top = entry.index() == 0;
-        let node = entry.or_default();
+        if let Event::Started(who) = event {
+            state.meet(run, who);
+        }
+        let (is_top, Some(node)) = (run.parent().is_none(), state.runs.get_mut(run)) else {
+            return;
+        };
         match event {
-            Event::Started { bot, task, .. } => {
-                node.title = text::brief(
-                    task.lines().find(|line| !line.trim().is_empty()).unwrap_or(bot),
-                    70,
-                );
-            }
+            Event::Started(_) => node.parked = false,
+            Event::Paused => node.parked = true,
             Event::Used(_) | Event::State(_) => {}
             Event::Thinking { .. } => node.model = Some(("thinking", String::new())),
             Event::Reasoning(more) => node.model_wrote("thinking", more),
             Event::Text(more) => {
                 node.model_wrote("writing", more);
                 if is_top && state.streams {
-                    state.stream(more);
+                    state.stream(run, more);
                 }
             }
             Event::Retry { reason, wait } => {
                 node.model = Some(("waiting to retry", String::new()));
-                state.end_stream();
+                if is_top {
+                    state.end_stream();
+                }
                 let line = format!(
                     "↻ retrying in {:.1} s: {}",
                     wait.as_secs_f32(),
@@ -134,24 +137,48 @@ impl Observer for Live {
                 state.finished.push(Line::Step(paint().yellow().apply_to(line).to_string()));
             }
             Event::CallStarted { position, call } => {
-                node.steps += 1;
-                if call.name != RUN_SUBAGENT {
-                    node.calls.insert(position, describe_call(call, WIDTH));
-                }
+                // A call that waits is started again when its run is resumed.
+                let is_new = call.name == RUN_SUBAGENT
+                    || node.calls.insert(position, describe_call(call, WIDTH)).is_none();
+                node.steps += u32::from(is_new);
             }
             Event::Message { position, entry } => state.message(run, is_top, position, entry),
             Event::Ended(ending) => {
-                node.ended = true;
                 let lines = (!is_top).then(|| node.ending(ending));
                 state.finished.extend(lines.into_iter().flatten().map(Line::Step));
+                state.runs.remove(run);
+                if is_top {
+                    state.end_stream();
+                }
             }
         }
     }
 }
 
 impl State {
+    /// Adds `run`, and any ancestors of it that are parked.
+    fn meet(&mut self, run: &RunId, who: &Who) {
+        let task = who.task.lines().find(|line| !line.trim().is_empty());
+        let title = match (&who.job, task) {
+            (Some(job), Some(task)) => format!("{job}: {task}"),
+            (_, task) => task.unwrap_or(who.bot()).into(),
+        };
+        let node = self
+            .runs
+            .entry(run.clone())
+            .or_insert_with(|| Node { parked: true, ..Node::default() });
+        if task.is_some() || node.title.is_empty() {
+            node.title = text::brief(&title, 70);
+            node.kind = if who.job.is_none() && task.is_some() { "Subtask:" } else { "Job" };
+        }
+        if let Some((parent, above)) =
+            run.parent().zip(who.parent()).filter(|(_, above)| !above.is_top())
+        {
+            self.meet(&parent, &above);
+        }
+    }
     fn message(&mut self, run: &RunId, is_top: bool, position: u32, entry: &Entry) {
-        let node = &mut self.runs[run];
+        let Some(node) = self.runs.get_mut(run) else { return };
         let step = match &entry.message {
             _ if entry.summary_up_to.is_some() => {
                 paint().dim().apply_to("≡ compacted the conversation").to_string()
@@ -180,10 +207,14 @@ impl State {
                 node.model = None;
                 if is_top && self.streams {
                     if self.streaming.is_none() {
-                        self.stream(text);
+                        self.stream(run, text);
                     }
                     self.end_stream();
-                    self.showed_answer = calls.is_empty() && !text.is_empty();
+                    if calls.is_empty() && !text.is_empty() {
+                        self.showed_answer.insert(run.clone());
+                    } else {
+                        self.showed_answer.remove(run);
+                    }
                 }
                 return;
             }
@@ -197,9 +228,9 @@ impl State {
         }
     }
 
-    fn stream(&mut self, more: &str) {
+    fn stream(&mut self, run: &RunId, more: &str) {
         if self.streaming.is_none() && !more.is_empty() {
-            let speaker = self.runs.first().map(|(_, top)| top.title.as_str()).unwrap_or_default();
+            let speaker = self.runs.get(run).map(|top| top.title.as_str()).unwrap_or_default();
             self.finished.push(Line::Step(
                 paint().cyan().bold().apply_to(format!("{speaker} says:")).to_string(),
             ));
@@ -224,23 +255,30 @@ impl State {
             .cyan()
             .apply_to(SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()])
             .to_string();
-        let running: Vec<_> = self.runs.values().filter(|node| !node.ended).collect();
-        let mut lines = Vec::new();
-        for (index, node) in running.iter().enumerate() {
-            let (branch, below) = match index {
-                0 => ("", if running.len() > 1 { "│ " } else { "  " }),
-                _ if index + 1 == running.len() => ("└─ ", "     "),
-                _ => ("├─ ", "│    "),
-            };
-            let time =
-                if index == 0 { format!(" · {} s", elapsed.as_secs()) } else { String::new() };
-            let facts =
-                paint().dim().apply_to(format!("· {}{time}", text::count(node.steps, "step")));
-            lines.push(format!("{branch}{spinner} {} {facts}", node.title));
-            let quiet = index == 0 && self.streaming.is_some();
-            lines.extend(
-                node.doing(&spinner, quiet, width).into_iter().map(|line| format!("{below}{line}")),
-            );
+        let (top, mut lines) =
+            (self.runs.iter().find(|(run, _)| run.parent().is_none()), Vec::new());
+        let mut children: Vec<_> = self.runs.iter().map(|(run, node)| (run.path(), node)).collect();
+        children.retain(|((_, calls), _)| !calls.is_empty());
+        children.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let time = format!(" · {} s", elapsed.as_secs());
+        let below = if children.is_empty() { "  " } else { "│ " };
+        match top {
+            Some((_, top)) => lines.extend(top.lines(
+                ["", below],
+                &spinner,
+                &time,
+                self.streaming.is_some(),
+                width,
+            )),
+            None if children.is_empty() => lines.push(format!("{spinner} Starting")),
+            None => {
+                lines.push(format!("{spinner} Jobs {}", paint().dim().apply_to(time.trim_start())))
+            }
+        }
+        let depths: Vec<_> = children.iter().map(|((_, calls), _)| calls.len()).collect();
+        for (index, (_, node)) in children.iter().enumerate() {
+            let [branch, below] = margins(&depths[index..]);
+            lines.extend(node.lines([&branch, &below], &spinner, "", false, width));
         }
         let fitted =
             lines.iter().map(|line| truncate_str(line, width.saturating_sub(1), "…").into_owned());
@@ -251,7 +289,31 @@ impl State {
     }
 }
 
+/// What stands before a child's title and before its steps. `depths` start with its own.
+fn margins(depths: &[usize]) -> [String; 2] {
+    let goes_on = |level: usize| depths[1..].iter().find(|&&depth| depth <= level) == Some(&level);
+    let rail = |level| if goes_on(level) { "│  " } else { "   " };
+    let above: String = (1..depths[0]).map(rail).collect();
+    let branch = if goes_on(depths[0]) { "├─ " } else { "└─ " };
+    [format!("{above}{branch}"), format!("{above}{}{:.2}", rail(depths[0]), rail(depths[0] + 1))]
+}
+
 impl Node {
+    fn lines(
+        &self,
+        [branch, below]: [&str; 2],
+        spinner: &str,
+        time: &str,
+        hide_model: bool,
+        width: usize,
+    ) -> Vec<String> {
+        let (spinner, waiting) = if self.parked { ("◦", " · waiting") } else { (spinner, "") };
+        let facts =
+            paint().dim().apply_to(format!("· {}{waiting}{time}", text::count(self.steps, "step")));
+        let doing =
+            self.doing(spinner, hide_model, width).into_iter().map(|line| format!("{below}{line}"));
+        [format!("{branch}{spinner} {} {facts}", self.title)].into_iter().chain(doing).collect()
+    }
     fn model_wrote(&mut self, verb: &'static str, more: &str) {
         let before = self
             .model
@@ -281,7 +343,7 @@ impl Node {
         };
         let steps = paint().dim().apply_to(format!("· {}", text::count(self.steps, "step")));
         [
-            format!("{mark} Subtask: {} {steps}", self.title),
+            format!("{mark} {} {} {steps}", self.kind, self.title),
             paint().dim().apply_to(format!("  └ {}", describe_ending(ending, WIDTH))).to_string(),
         ]
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text;
-use crate::domain::{Ending, Observer, Status, ToolCall};
+use crate::domain::{Ending, Observer, RunId, Status, ToolCall};
 use echo::EchoOff;
 use live::Live;
 use plain::Plain;
@@ -43,9 +43,9 @@ impl Progress {
         }
     }
 
-    /// Whether the answer has been streamed to standard output already.
-    pub fn showed_answer(&self) -> bool {
-        matches!(self, Self::Live(live) if live.showed_answer())
+    /// Whether the answer of the top `run` has been streamed to standard output already.
+    pub fn showed_answer(&self, run: &RunId) -> bool {
+        matches!(self, Self::Live(live) if live.showed_answer(run))
     }
 
     /// Keeps the display current while `work` goes on, and leaves the screen free afterwards.

@@ -1,6 +1,6 @@
 //! [`Plain`]: one line for each thing that happens, for a pipe or a log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use parking_lot::Mutex;
 
@@ -15,10 +15,13 @@ pub(in crate::cli) struct Plain(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    /// The runs that have started and not ended.
     labels: HashMap<RunId, String>,
+    subtasks: usize,
+    /// A call that waits is started again when its run is resumed.
+    calls: HashSet<(RunId, u32)>,
     /// The top run's last words. If they turn out to be its answer, they go to standard output only.
     said: Option<String>,
-    top: Option<RunId>,
 }
 
 impl Plain {
@@ -30,29 +33,39 @@ impl Plain {
 impl Observer for Plain {
     fn event(&self, run: &RunId, event: Event<'_>) {
         let mut state = self.0.lock();
-        if let Event::Started { bot, parent, .. } = event {
-            let label = if parent.is_some() {
-                format!("subtask {}", state.labels.len())
-            } else {
-                bot.into()
-            };
-            state.labels.entry(run.clone()).or_insert(label);
-            state.top.get_or_insert_with(|| run.clone());
+        let is_new = !state.labels.contains_key(run);
+        if let (Event::Started(who), true) = (event, is_new) {
+            let label =
+                who.job.clone().or(who.is_top().then(|| who.bot().into())).unwrap_or_else(|| {
+                    state.subtasks += 1;
+                    format!("subtask {}", state.subtasks)
+                });
+            state.labels.insert(run.clone(), label);
         }
-        let is_top = state.top.as_ref() == Some(run);
+        let Some(label) = (match event {
+            Event::Ended(_) => state.labels.remove(run),
+            Event::Text(_) | Event::Reasoning(_) => None,
+            _ => state.labels.get(run).cloned(),
+        }) else {
+            return;
+        };
+        let is_top = run.parent().is_none();
         let line = match event {
             Event::Ended(Ending::Done(_)) if is_top => return state.said = None,
-            Event::Started { task, thread, .. } if !is_top => {
+            Event::Started(who) if is_new && !is_top => {
                 format!(
-                    "starts on thread {thread}: {}",
-                    text::brief(task.lines().next().unwrap_or_default(), WIDTH)
+                    "starts on thread {}: {}",
+                    who.thread,
+                    text::brief(who.task.lines().next().unwrap_or_default(), WIDTH)
                 )
             }
             Event::Ended(ending) if !is_top => describe_ending(ending, WIDTH),
             Event::Retry { reason, wait } => {
                 format!("retries in {:.1} s: {}", wait.as_secs_f32(), text::brief(reason, WIDTH))
             }
-            Event::CallStarted { call, .. } if call.name != RUN_SUBAGENT => {
+            Event::CallStarted { call, position }
+                if call.name != RUN_SUBAGENT && state.calls.insert((run.clone(), position)) =>
+            {
                 describe_call(call, WIDTH)
             }
             Event::Message { entry, .. } => match &entry.message {
@@ -63,8 +76,7 @@ impl Observer for Plain {
                     text::brief(&line, 2 * WIDTH)
                 }
                 Message::Assistant { text, .. } if is_top && !text.trim().is_empty() => {
-                    let line =
-                        format!("[{}] says: {}", state.labels[run], text::brief(text, 2 * WIDTH));
+                    let line = format!("[{label}] says: {}", text::brief(text, 2 * WIDTH));
                     return state.said.replace(line).into_iter().for_each(output::note);
                 }
                 _ => return,
@@ -72,6 +84,6 @@ impl Observer for Plain {
             _ => return,
         };
         state.said.take().into_iter().for_each(output::note);
-        output::note(format_args!("[{}] {line}", state.labels.get(run).map_or("", String::as_str)));
+        output::note(format_args!("[{label}] {line}"));
     }
 }

@@ -30,7 +30,7 @@ impl HasData for Denied {
 #[derive(Default)]
 pub(super) struct Linkers {
     /// By role.
-    bots: [OnceLock<Linker<Guest>>; 3],
+    bots: [OnceLock<Linker<Guest>>; 4],
     tool: OnceLock<Linker<Guest>>,
 }
 
@@ -66,10 +66,14 @@ fn add_bot_imports(linker: &mut Linker<Guest>, role: Role) -> Result<()> {
         Role::Top | Role::CheckIn => {
             wit::components::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?
         }
-        Role::Subtask => wit::components::add_to_linker::<_, Denied>(linker, |_| Denied)?,
+        Role::Job | Role::Subtask => {
+            wit::components::add_to_linker::<_, Denied>(linker, |_| Denied)?
+        }
     }
     match role {
-        Role::Top => wit::delegation::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest),
+        Role::Top | Role::Job => {
+            wit::delegation::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
+        }
         Role::CheckIn | Role::Subtask => {
             wit::delegation::add_to_linker::<_, Denied>(linker, |_| Denied)
         }

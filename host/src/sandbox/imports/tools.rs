@@ -1,5 +1,6 @@
 //! The `tools` interface.
 
+use serde_json::Value;
 use wasmtime::Result;
 
 use crate::sandbox::guest::Guest;
@@ -21,6 +22,14 @@ impl Host for Guest {
 }
 
 impl Guest {
+    /// Calls the host's own tools, each a name and arguments, as the Bot's own batch.
+    pub(super) async fn call_own(
+        &mut self,
+        calls: impl IntoIterator<Item = (String, Value)>,
+    ) -> Result<Progress> {
+        let call = |(name, args): (_, Value)| ToolCall { id: None, name, args: args.to_string() };
+        self.batch(calls.into_iter().map(call).collect(), true).await
+    }
     async fn batch(&mut self, batch: Vec<ToolCall>, with_parts: bool) -> Result<Progress> {
         let batch =
             batch.into_iter().map(|ToolCall { id, name, args }| Requested { id, name, args });

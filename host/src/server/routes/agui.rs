@@ -19,11 +19,13 @@ use crate::server::follow::Follower;
 use crate::server::history::{self, position_in};
 use crate::server::stream::{Identity, Stream};
 use crate::store::{
-    Approval, ApprovalStatus, ClientResult, Decided, Decision, Opening, Remarks, Stake,
+    Approval, ApprovalStatus, ClientResult, Decided, Decision, Opening, Remarks, RunRecord, Stake,
 };
 
 const MAX_STREAMS: i64 = 50_000;
 const MAX_ID: usize = 256;
+/// Each costs a look at the store, and a batch asks for no more than this.
+const MAX_ANSWERS: usize = 1024;
 
 /// What an input can add to a thread.
 struct News {
@@ -62,13 +64,14 @@ pub(super) async fn run_bot(
     if !host.config().bots.contains_key(&bot) {
         return Err(ApiError::missing("Bot", bot));
     }
-    let follower = Follower::new(&app, &bot, &input.thread_id.as_str().into());
+    let follower = Follower::new(&app, &input.thread_id.as_str().into());
     let client_tools = input.tools.iter().map(|tool| tool.name.clone()).collect();
-    let stream = new_stream(&follower, std::mem::take(&mut input.run_id), client_tools)?;
+    let stream = new_stream(&follower, &bot, std::mem::take(&mut input.run_id), client_tools)?;
     let detach = input.forwarded_props["detach"] == true;
     let news = News::of(input, &follower.thread)?;
     detached(&app, async move {
-        let Delivered { claim, moved_on, stake } = news.deliver(&host, &follower, &stream).await?;
+        let Delivered { claim, moved_on, stake } =
+            news.deliver(&host, &bot, &follower, &stream).await?;
         // A client that did not move the turn on has missed what did.
         let snapshot = if moved_on {
             None
@@ -82,6 +85,7 @@ pub(super) async fn run_bot(
 
 pub(super) fn new_stream(
     follower: &Follower,
+    bot: &str,
     run_id: String,
     client_tools: HashSet<String>,
 ) -> Result<Arc<Stream>, ApiError> {
@@ -95,7 +99,7 @@ pub(super) fn new_stream(
     let model = host
         .config()
         .bots
-        .get(&follower.bot)
+        .get(bot)
         .and_then(|bot| Some(host.config().models[bot.model.as_ref()?].name.clone()));
     Ok(Stream::new(
         Identity { thread: follower.thread.clone(), run_id, model, client_tools },
@@ -109,6 +113,9 @@ impl News {
         let Input { messages: all, tools, context, state, resume, .. } = input;
         let surface =
             Surface { tools: tools.into_iter().map(Into::into).collect(), context, state };
+        if resume.len() > MAX_ANSWERS {
+            return Err(ApiError::bad("`resume` has more than 1,024 entries"));
+        }
         let (mut messages, mut results, mut ids) = (Vec::new(), Vec::new(), HashSet::new());
         let replied = all.iter().rposition(|message| message.role == Role::Assistant);
         for (index, message) in all.into_iter().enumerate() {
@@ -140,25 +147,26 @@ impl News {
     /// Hands it to the host, and subscribes `stream`.
     async fn deliver(
         self,
-        host: &Host,
+        host: &Arc<Host>,
+        bot: &str,
         follower: &Follower,
         stream: &Arc<Stream>,
     ) -> Result<Delivered, ApiError> {
         let Self { messages, results, resume, surface } = self;
-        let Follower { bot, thread, channel, .. } = follower;
+        let Follower { thread, channel, .. } = follower;
         let may_answer = !resume.is_empty() || !results.is_empty();
         let mut delivered = Delivered::default();
         if may_answer {
             // Before the answers, since anyone may continue the turn once they are in.
             channel.subscribe(stream, true);
-            delivered = answer(host, follower, stream, surface.clone(), results, resume).await?;
+            delivered = answer(host, bot, thread, stream, surface.clone(), results, resume).await?;
         }
         let ids: Vec<_> = messages.iter().filter_map(|message| message.client_id.clone()).collect();
         let delivery = host
             .send(bot, thread, Opening { messages, surface: Some(surface), ..Opening::default() })
             .await?;
         if !may_answer {
-            channel.subscribe(stream, !matches!(delivery, Delivery::Started(_)));
+            channel.subscribe(stream, true);
         }
         match delivery {
             Delivery::Started(claim) => (delivered.claim, delivered.moved_on) = (Some(claim), true),
@@ -182,24 +190,23 @@ fn parts_of(message: agui::Message) -> Result<Vec<Part>, ApiError> {
     parts.map_err(|why| ApiError::bad(format!("the message `{}`: {why}", message.id)))
 }
 
-/// Gives the thread's parked run what it waits for, as far as the input has that. Nothing is recorded
+/// Gives the thread's parked run and its jobs what they wait for, as far as the input has that. Nothing is recorded
 /// unless all of it is well-formed.
 async fn answer(
     host: &Host,
-    follower: &Follower,
+    bot: &str,
+    thread: &ThreadId,
     stream: &Stream,
     mut surface: Surface,
     results: Vec<(u32, agui::Message)>,
     resume: Vec<Resume>,
 ) -> Result<Delivered, ApiError> {
-    let (store, Follower { bot, thread, .. }) = (host.store(), follower);
-    let Some(run) =
-        store.last_run(thread).await?.filter(|run| run.ending.is_none() && run.new.bot == *bot)
-    else {
+    let store = host.store();
+    let is_own = |run: &RunRecord| run.new.bot == bot && run.new.parent.is_none();
+    let Some(run) = store.last_run(thread).await?.filter(is_own) else {
         return Ok(Delivered::default());
     };
-    let (requests, awaited) =
-        tokio::try_join!(store.approvals_of(&run.new.id), store.awaited(thread))?;
+    let awaited = store.awaited(thread).await?;
 
     // The turn keeps what a client that only answers does not send again.
     let before = run.new.surface;
@@ -213,10 +220,14 @@ async fn answer(
 
     let (mut decisions, mut names_request) = (Vec::new(), false);
     for entry in resume {
-        let named = requests.iter().find(|request| request.id.as_str() == entry.interrupt_id);
-        names_request |= named.is_some();
-        if let Some(request) = named.filter(|request| request.status == ApprovalStatus::Pending) {
-            decisions.push((&request.id, decision(host, request, entry)?));
+        let named = store.approval(&entry.interrupt_id.as_str().into()).await?;
+        let Some(request) = named.filter(|named| named.request.thread_id.is_within(thread)) else {
+            continue;
+        };
+        // One from an earlier turn gives the client no stake in this one.
+        names_request |= request.run_id.is_within(&run.new.id);
+        if request.status == ApprovalStatus::Pending {
+            decisions.push((decision(host, &request, entry)?, request.id));
         }
     }
     let mut outcomes = Vec::new();
@@ -231,8 +242,8 @@ async fn answer(
     }
 
     let mut any = host.hear_from_client(bot, thread, surface, outcomes).await? > 0;
-    for (id, (decision, remarks)) in decisions {
-        any |= matches!(store.decide(id, decision, remarks).await?, Decided::Recorded(_));
+    for ((decision, remarks), id) in decisions {
+        any |= matches!(store.decide(&id, decision, remarks).await?, Decided::Recorded(_));
     }
     let stake = Stake { run: (any || names_request).then_some(run.new.id), messages: Vec::new() };
     Ok(Delivered { claim: None, moved_on: any, stake })

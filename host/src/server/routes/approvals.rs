@@ -67,10 +67,7 @@ pub(super) async fn decide(
         Decided::AlwaysNotOffered => Err(ApiError::bad(ALWAYS_NOT_OFFERED)),
         Decided::Recorded(approval) => {
             if !app.draining.is_cancelled() {
-                app.tasks.spawn(
-                    Follower::new(&app, &approval.request.key.bot, &approval.request.thread_id)
-                        .unwatched(None),
-                );
+                app.tasks.spawn(Follower::new(&app, &approval.request.thread_id).unwatched(None));
             }
             Ok(Json(*approval))
         }

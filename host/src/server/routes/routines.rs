@@ -101,17 +101,12 @@ pub(super) async fn start_routine(
 ) -> Result<Accepted, ApiError> {
     detached(&app.clone(), async move {
         let host = app.hosts.host();
-        let bot = &host
-            .config()
-            .routines
-            .get(&name)
-            .ok_or_else(|| ApiError::missing("routine", &name))?
-            .bot;
+        host.config().routines.get(&name).ok_or_else(|| ApiError::missing("routine", &name))?;
         if !app.store().routine(&name).await?.is_on() {
             app.store().note_routine(&name, None).await?;
         }
         let (thread, claim) = host.start_routine(&name).await?;
-        Ok(in_background(Follower::new(&app, bot, &thread), claim))
+        Ok(in_background(Follower::new(&app, &thread), claim))
     })
     .await
 }
@@ -146,7 +141,7 @@ pub(super) async fn start_suggestion(
         let claim = claim.ok_or_else(|| {
             ApiError::conflict(format!("it has been started already, on the thread {id}"))
         })?;
-        Ok(in_background(Follower::new(&app, &suggestion.bot, &id.as_str().into()), claim))
+        Ok(in_background(Follower::new(&app, &id.as_str().into()), claim))
     })
     .await
 }

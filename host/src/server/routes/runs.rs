@@ -4,16 +4,16 @@ use axum::Json;
 use axum::extract::{Path, State};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
 use utoipa::{IntoParams, ToSchema};
 
 use super::paging::PageQuery;
 use super::{Refusals, Reply, Shared};
 use crate::domain::{RunId, ThreadId};
-use crate::runs;
+use crate::runs::{self, Stopped};
 use crate::server::app::App;
 use crate::server::error::{ApiError, Params};
-use crate::store::{Approval, Page, Paging, RunRecord, RunSummary};
+use crate::store::{Approval, JobSummary, Page, Paging, RunRecord, RunSummary};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -28,8 +28,8 @@ pub(super) struct Scope {
 pub(super) struct Overview {
     /// Newest first.
     runs: Vec<RunSummary>,
-    /// Always empty: a Bot's only children are subtasks, which are among the runs.
-    jobs: Vec<Value>,
+    /// Those whose newest run is on this page.
+    jobs: Vec<JobSummary>,
     /// The first page of `/api/approvals`.
     approvals: Vec<Approval>,
     /// The cursor of the next page of runs.
@@ -40,7 +40,7 @@ pub(super) struct Overview {
     next_approvals: Option<String>,
 }
 
-/// Lists runs of every depth, and the pending requests.
+/// Lists runs of every depth, their jobs, and the pending requests.
 #[utoipa::path(get, path = "/api/state", params(PageQuery, Scope), responses((status = 200, body = Overview), Refusals))]
 pub(super) async fn state(
     State(app): Shared,
@@ -51,17 +51,12 @@ pub(super) async fn state(
     let first = Paging { cursor: None, ..paging.clone() };
     let (Page { items: runs, next }, pending) =
         tokio::try_join!(store.runs_page(scope.thread, paging), store.pending_page(first))?;
+    let jobs = store.jobs_among(&runs).await?;
     let runs = runs.into_iter().map(Into::into).collect();
-    Ok(Json(Overview {
-        runs,
-        jobs: Vec::new(),
-        approvals: pending.items,
-        next,
-        next_approvals: pending.next,
-    }))
+    Ok(Json(Overview { runs, jobs, approvals: pending.items, next, next_approvals: pending.next }))
 }
 
-/// Stops a run and everything below it, and answers once they have ended.
+/// Stops a run and everything below it, the jobs of a finished turn included, and answers once they have ended.
 #[utoipa::path(post, path = "/api/runs/{id}/stop",
     params(("id" = String, Path, description = "A run's id, a subagent's, or the `runId` of an open stream.")),
     responses((status = 200, body = RunSummary), Refusals),
@@ -78,7 +73,7 @@ pub(super) async fn stop_run(State(app): Shared, Path(id): Path<RunId>) -> Reply
 }
 
 pub(super) async fn stop(app: &App, run: &RunRecord) -> Result<(), ApiError> {
-    if run.ending.is_some() || runs::stop(app.store(), &run.new.id).await? {
+    if runs::stop(app.store(), &run.new.id).await? != Stopped::Unheeded {
         return Ok(());
     }
     let why = "the process that has the run does not react; the run can start no more writes";

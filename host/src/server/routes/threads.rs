@@ -56,7 +56,7 @@ pub(super) async fn list_threads(
     Ok(Json(Threads { threads, next }))
 }
 
-/// Stops a conversation's run, and erases the conversation with its descendants.
+/// Stops a conversation's run and jobs, and erases the conversation with its descendants.
 #[utoipa::path(delete, path = "/api/threads/{id}", params(("id" = String, Path)), responses(
     (status = 204, description = "It is gone."),
     (status = 409, description = "A new turn began on it meanwhile.", body = ApiError),
@@ -68,7 +68,7 @@ pub(super) async fn erase_thread(
 ) -> Result<StatusCode, ApiError> {
     let run = last_run(&app, &thread).await?;
     if run.new.parent.is_some() {
-        return Err(ApiError::bad("a subtask's thread is erased only with its conversation"));
+        return Err(ApiError::bad("a child's thread is erased only with its conversation"));
     }
     runs::stop(&app, &run).await?;
     let erased = app.store().erase_thread(&thread).await?;
@@ -77,7 +77,7 @@ pub(super) async fn erase_thread(
         .ok_or_else(|| ApiError::conflict("a new turn began on the thread; try again"))
 }
 
-/// Gives a thread's history as AG-UI messages, a subtask's too, from its first step.
+/// Gives a thread's history as AG-UI messages, a child's too, from its first step.
 #[utoipa::path(get, path = "/api/threads/{id}/messages", params(("id" = String, Path), PageQuery, Direction), responses(
     (status = 200, body = Messages),
     Refusals,
@@ -119,9 +119,9 @@ pub(super) async fn attach(
     Path(thread): Path<ThreadId>,
 ) -> Result<Response, ApiError> {
     let run = last_run(&app, &thread).await?.new;
-    let follower = Follower::of(&app, &run);
+    let follower = Follower::new(&app, &thread);
     detached(&app, async move {
-        let stream = new_stream(&follower, run.id.to_string(), Default::default())?;
+        let stream = new_stream(&follower, &run.bot, run.id.to_string(), Default::default())?;
         follower.channel.subscribe(&stream, true);
         let response = stream.open(Some(history::snapshot(follower.app.store(), &thread).await?));
         Ok((response, follower.watched(None, stream, None)))

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::translator::{Translator, result_of, write_call};
 use crate::agui::{self, Event, Interrupt, Outcome, SubagentOutcome, TokenUsage};
-use crate::domain::{Ending, REMOTE_INTERRUPT, ThreadId, Usage};
-use crate::server::history::{call_id, message_id};
+use crate::domain::{Ending, REMOTE_INTERRUPT, ThreadId, Usage, Who};
+use crate::server::history::call_id;
 use crate::store::{Approval, Awaited};
 
 /// Where a turn has got to when nothing more will happen by itself.
@@ -21,6 +21,13 @@ pub(in crate::server) enum Rest {
 
 impl Translator {
     pub fn close(&mut self, rest: &Rest, snapshot: Option<Vec<agui::Message>>) {
+        if let Rest::Answer(requests) = rest {
+            for Approval { run_id, request, .. } in requests {
+                let (thread, ancestry, job) =
+                    (request.thread_id.clone(), request.ancestry.clone(), request.job.clone());
+                self.start(run_id, &Who { thread, ancestry, job, task: String::new() });
+            }
+        }
         for mut lane in std::mem::take(&mut self.lanes).into_values().rev() {
             lane.close(&mut self.wire);
             if let Some(subagent) = &lane.subagent {
@@ -71,7 +78,7 @@ impl Translator {
     /// Writes a call that was held back, and gives its id.
     fn hand_over(&mut self, Awaited { position, asking, call }: &Awaited) -> String {
         let thread = &self.identity.thread;
-        let (id, parent) = (call_id(thread, *position), message_id(thread, *asking));
+        let (id, parent) = (call_id(thread, *position), thread.message(*asking));
         if self.identity.client_tools.contains(&call.name) && !self.known.contains(&parent) {
             write_call(&mut self.wire, None, &id, call, &parent);
         }
@@ -105,7 +112,8 @@ fn interrupt(thread: &ThreadId, approval: &Approval) -> Interrupt {
             "Allow {} for {}? It asks because of: {}.",
             request.key.tool, request.key.bot, request.rule
         )),
-        tool_call_id: Some(call_id(thread, approval.position)),
+        tool_call_id: Some(call_id(&request.thread_id, approval.position)),
+        subagent_run_id: (request.thread_id != *thread).then(|| approval.run_id.to_string()),
         response_schema: own_schema
             .cloned()
             .unwrap_or(json!({"type": "object", "properties": fields, "required": ["approved"]})),

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::wire::Wire;
 use crate::agui::{self, Event as Out, SubagentOutcome};
 use crate::domain::{
-    Answer, Author, Ending, Entry, Event, Message, RunId, ThreadId, ToolCall, Usage,
+    Answer, Author, Ending, Entry, Event, Message, RunId, ThreadId, ToolCall, Usage, Who,
 };
-use crate::server::history::{call_id, message_id, reasoning_id, status_note};
+use crate::server::history::{call_id, reasoning_id, status_note};
 
 /// Whose stream it is.
 pub(in crate::server) struct Identity {
@@ -86,8 +86,8 @@ impl Translator {
     }
 
     pub fn translate(&mut self, run: &RunId, event: Event) {
-        if let Event::Started { thread, bot, parent, task } = event {
-            return self.start(run, thread, bot, parent, task);
+        if let Event::Started(who) = event {
+            return self.start(run, who);
         }
         let Some(lane) = self.lanes.get_mut(run) else { return };
         let wire = &mut self.wire;
@@ -114,34 +114,33 @@ impl Translator {
                 lane.end(wire, ending);
                 self.lanes.shift_remove(run);
             }
-            Event::Started { .. } | Event::CallStarted { .. } => {}
+            Event::Started(_) | Event::Paused | Event::CallStarted { .. } => {}
         }
     }
 
-    fn start(
-        &mut self,
-        run: &RunId,
-        thread: &ThreadId,
-        name: &str,
-        parent: Option<&RunId>,
-        task: &str,
-    ) {
-        if self.lanes.contains_key(run) {
+    /// Opens the lane of `run`, after those of any ancestors that are parked.
+    pub fn start(&mut self, run: &RunId, who: &Who) {
+        let thread = &who.thread;
+        if self.lanes.contains_key(run) || !thread.is_within(&self.identity.thread) {
             return;
         }
         let mut subagent = None;
         if *thread != self.identity.thread {
-            let (Some(parent), Some((above, at))) =
-                (parent.and_then(|run| self.lanes.get(run)), thread.parent_call())
+            let (Some(parent), Some(above), Some(at)) =
+                (run.parent(), who.parent(), run.position())
             else {
                 return;
             };
+            self.start(&parent, &above);
+            let mut metadata = json!({"threadId": thread});
+            who.job.iter().for_each(|job| metadata["job"] = job.as_str().into());
             let started = Out::SubagentStarted {
-                name,
-                description: task,
-                parent_tool_call_id: &call_id(&above, at),
-                parent_subagent_run_id: parent.subagent.as_ref().map(RunId::as_str),
-                metadata: json!({"threadId": thread}),
+                name: who.bot(),
+                description: &who.task,
+                parent_tool_call_id: &call_id(&above.thread, at),
+                parent_subagent_run_id: (above.thread != self.identity.thread)
+                    .then_some(parent.as_str()),
+                metadata,
             };
             self.wire.write(Some(run), started);
             subagent = Some(run.clone());
@@ -160,7 +159,7 @@ impl Translator {
 
     fn message(&mut self, run: &RunId, position: u32, entry: &Entry) {
         let (lane, wire) = (&mut self.lanes[run], &mut self.wire);
-        let id = entry.client_id.clone().unwrap_or_else(|| message_id(&lane.thread, position));
+        let id = entry.client_id.clone().unwrap_or_else(|| lane.thread.message(position));
         if self.known.contains(&id) {
             return;
         }
@@ -227,7 +226,7 @@ impl Lane {
     /// Gets ready for the reply at `position`.
     fn expect(&mut self, wire: &mut Wire, position: u32) {
         self.close(wire);
-        self.ids = (message_id(&self.thread, position), reasoning_id(&self.thread, position));
+        self.ids = (self.thread.message(position), reasoning_id(&self.thread, position));
         self.written = [0; 2];
     }
 

@@ -1,28 +1,52 @@
 //! A Bot that does what its prompt says, well or badly.
 //!
 //! The prompt is a JSON array of steps, each `[name, arguments...]`. The answer is the JSON array of
-//! their results. Any other prompt runs the usual loop with one component tool.
+//! their results. Any other prompt runs the usual loop with one component tool. Started on mail, it
+//! answers with that, and plays the steps of its setting `on_mail`. In a step, `$approval` stands for
+//! the id of the last request that came as mail.
 
 use std::collections::hash_map::RandomState;
 use std::hash::BuildHasher;
 use std::hint::black_box;
 use std::time::{Duration, Instant, SystemTime};
 
+use bothy_sdk::jobs::{self, Assignment, Decision};
 use bothy_sdk::model::{self, Options};
-use bothy_sdk::raw::tools::Progress;
+use bothy_sdk::raw::approvals::Progress;
 use bothy_sdk::raw::{self, approvals, components, delegation};
 use bothy_sdk::state::{self, Scope};
 use bothy_sdk::subtasks::Subtask;
 use bothy_sdk::{
     Agent, Answer, Outcome, Part, Result, Tool, ToolCall, Turn, Value, application, bail,
-    conversation, json, tools,
+    conversation, json, mail, tools,
 };
 
 fn run(turn: Turn) -> Result<Answer> {
-    let Ok(steps) = serde_json::from_str::<Vec<Value>>(&turn.text()) else {
+    let mut results: Vec<Value> =
+        turn.mail.iter().map(|mail| Ok(mail.parse()?)).collect::<Result<_>>()?;
+    let script = match turn.settings::<Value>()?["on_mail"].as_str() {
+        steps if !results.is_empty() => steps.unwrap_or("[]").into(),
+        _ => turn.text(),
+    };
+    let Ok(steps) = serde_json::from_str::<Vec<Value>>(&script) else {
         return Agent::new().tool(own_tool("draw")).run();
     };
-    Answer::json(&steps.iter().map(|each| step(each, &turn)).collect::<Result<Vec<_>>>()?)
+    for each in steps {
+        let each = match last_approval(&results) {
+            Some(id) => each.to_string().replace("$approval", id).parse()?,
+            None => each,
+        };
+        results.push(step(&each, &turn)?);
+    }
+    Answer::json(&results)
+}
+
+fn last_approval(values: &[Value]) -> Option<&str> {
+    values.iter().rev().find_map(|value| match value {
+        Value::Array(items) => last_approval(items),
+        _ if value["kind"] == "approval" => value["approvalId"].as_str(),
+        _ => last_approval(value["mail"].as_array()?),
+    })
 }
 
 fn own_tool(name: &str) -> Tool {
@@ -53,6 +77,9 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
                 Err(refusal) => refusal.to_string().into(),
             }
         }
+        "tool" => outcomes(tools::batch(&[ToolCall::new(text, step[2].clone())]))[0].take(),
+        "door" => door(text, &step[2]).unwrap_or_else(|error| json!({"error": error.to_string()})),
+        "job" => json!(turn.job),
         "list" => tools::list().into_iter().map(|spec| spec.name).collect(),
         "offer" => format!("{:?}", components::offer(&[own_tool(text).spec().clone()])).into(),
         "answer" => {
@@ -108,6 +135,29 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
     })
 }
 
+/// Uses the SDK's typed way to a tool for jobs.
+fn door(name: &str, arguments: &Value) -> Result<Value> {
+    let [first, second] = [0, 1].map(|index| arguments[index].as_str().unwrap_or_default());
+    Ok(match name {
+        "spawn" => jobs::spawn(first, second)?.into(),
+        "ask" => jobs::ask(first, second)?.text().into(),
+        "ask-all" => {
+            let reports = jobs::ask_all(&[
+                Assignment::new(first, second),
+                Assignment::new("nobody", second),
+            ])?;
+            reports.into_iter().map(|report| json!([report.text(), report.error])).collect()
+        }
+        "message" => json!(jobs::message(first, second)?),
+        "cancel" => jobs::cancel(first)?.error.into(),
+        "deny" => json!(jobs::decide(first, Decision::Deny, Some(second))?),
+        "budget" => json!(jobs::set_budget(first.parse()?)?),
+        "send" => json!(mail::send(first, second)?),
+        "inbox" => format!("{:?}", mail::inbox()?).into(),
+        _ => format!("{:?}", mail::wait(Duration::from_secs(60))?).into(),
+    })
+}
+
 fn misbehave(how: &str, text: &str) -> Result<Value> {
     let mut hoard = Vec::new();
     loop {
@@ -153,6 +203,6 @@ fn outcomes(outcomes: Vec<Outcome>) -> Value {
 
 bothy_sdk::bot!(run, |manifest| manifest.settings(json!({
     "type": "object",
-    "properties": {"tone": {"enum": ["brief", "warm"]}},
+    "properties": {"tone": {"enum": ["brief", "warm"]}, "on_mail": {"type": "string"}},
     "additionalProperties": false,
 })));

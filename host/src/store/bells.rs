@@ -1,0 +1,101 @@
+//! How a run learns that the store has something for it. A transaction [`ring`]s for a thread and a
+//! [`Topic`], and after the commit each process's [`Belfry`] wakes just that [`Bell`]'s listeners.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::columns::Sql;
+use crate::domain::ThreadId;
+
+/// What there is to look at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// The thread's run, or a subtask of it, is to stop.
+    Stop,
+    /// The thread has mail, or its run's wait may be over.
+    Mail,
+    /// In this root session a run can go on, or the requests have changed.
+    Session,
+}
+
+type Key = (ThreadId, Topic);
+
+#[derive(Default)]
+pub(super) struct Belfry(Mutex<HashMap<Key, watch::Sender<()>>>);
+
+/// Hears every ring since it was made.
+pub struct Bell {
+    rings: watch::Receiver<()>,
+    /// After `rings`, so that it is dropped after it.
+    place: Place,
+}
+
+struct Place {
+    belfry: Arc<Belfry>,
+    key: Key,
+}
+
+pub(super) fn ring(db: &Connection, thread: &ThreadId, topic: Topic) -> rusqlite::Result<()> {
+    db.run("INSERT OR REPLACE INTO bells (thread, topic) VALUES (?, ?)", params![thread, topic])
+        .map(drop)
+}
+
+/// The number of the last ring.
+pub(super) fn last(db: &Connection) -> rusqlite::Result<i64> {
+    Ok(db.value("SELECT max(id) FROM bells", [])?.unwrap_or(0))
+}
+
+impl Belfry {
+    pub fn listen(self: &Arc<Self>, thread: &ThreadId, topic: Topic) -> Bell {
+        let key = (thread.clone(), topic);
+        let rings = self.0.lock().entry(key.clone()).or_default().subscribe();
+        Bell { rings, place: Place { belfry: self.clone(), key } }
+    }
+
+    /// Passes on the rings after number `heard`, and returns the new last one.
+    pub fn relay(&self, db: &Connection, heard: i64) -> rusqlite::Result<i64> {
+        const NEW: &str = "SELECT id, thread, topic FROM bells WHERE id > ? ORDER BY id";
+        let rings: Vec<(i64, ThreadId, Topic)> = db.all(NEW, [heard], |row| row.try_into())?;
+        let last = rings.last().map_or(heard, |(id, ..)| *id);
+        rings.into_iter().for_each(|(_, thread, topic)| self.sound(&(thread, topic)));
+        Ok(last)
+    }
+
+    fn sound(&self, key: &Key) {
+        if let Some(bell) = self.0.lock().get(key) {
+            bell.send_replace(());
+        }
+    }
+}
+
+impl Bell {
+    /// Whether it has rung since this was last asked or waited for.
+    pub fn has_rung(&mut self) -> bool {
+        self.rings.borrow_and_update().has_changed()
+    }
+
+    /// Returns once it has rung.
+    pub async fn rings(&mut self) {
+        self.rings.changed().await.expect("the belfry keeps the sender while anyone listens");
+    }
+
+    /// Rings it for the listeners in this process, itself included.
+    pub fn ring_here(&self) {
+        self.place.belfry.sound(&self.place.key);
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut bells = self.belfry.0.lock();
+        if bells.get(&self.key).is_some_and(watch::Sender::is_closed) {
+            bells.remove(&self.key);
+        }
+    }
+}

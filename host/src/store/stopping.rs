@@ -1,0 +1,110 @@
+//! Stop. Once it is recorded, nothing that it reaches can start a write or a child, and its mail
+//! wakes nobody.
+
+use rusqlite::{Connection, params};
+
+use super::bells::{self, Topic};
+use super::columns::{Json, Sql};
+use super::live::{self, Live};
+use super::owners::Owners;
+use super::{Result, Store, ending, mail};
+use crate::domain::{RunId, ThreadId};
+
+/// What a client has put into a thread with one request.
+#[derive(Default)]
+pub struct Stake {
+    /// The ids of its messages.
+    pub messages: Vec<String>,
+    /// The run whose request or call it answered.
+    pub run: Option<RunId>,
+}
+
+/// The runs that a Stop has reached.
+pub struct Stopping {
+    pub root: ThreadId,
+    pub runs: Vec<RunId>,
+}
+
+impl Store {
+    /// Marks the run on `thread` as stopped if it has, or is about to read, the `stake` of a client
+    /// that has left. Returns that run. Messages that others have queued start the next turn.
+    pub async fn withdraw(&self, thread: &ThreadId, stake: Stake) -> Result<Option<RunId>> {
+        const MARK: &str = "WITH own (id) AS (SELECT value FROM json_each(?2))
+            UPDATE runs SET stop = 1 WHERE thread = ?1 AND ended_at IS NULL AND (id = ?3
+                OR EXISTS (SELECT 1 FROM queue WHERE thread = ?1 AND client_id IN own)
+                OR EXISTS (SELECT 1 FROM messages
+                    WHERE thread = ?1 AND client_id IN own AND position >= runs.start))
+            RETURNING id";
+        const SPARE: &str = "UPDATE queue
+            SET for_next = NOT EXISTS (SELECT 1 FROM json_each(?2) WHERE value = client_id)
+            WHERE thread = ?1";
+        let thread = thread.clone();
+        self.write(move |db| {
+            let own = Json(&stake.messages);
+            let stopped = db.value(MARK, params![thread, own, stake.run])?;
+            if stopped.is_some() {
+                db.run(SPARE, params![thread, own])?;
+                bells::ring(db, &thread, Topic::Stop)?;
+            }
+            Ok(stopped)
+        })
+        .await
+    }
+
+    /// Stops `run`, which may have ended, and what is below it. With `quietly` a job's parent gets no
+    /// mail about that.
+    pub async fn request_stop(&self, run: &RunId, quietly: bool) -> Result<Option<Stopping>> {
+        let (run, owners) = (run.clone(), self.owners.clone());
+        self.write(move |db| {
+            if quietly {
+                db.run("UPDATE runs SET reports = NULL WHERE id = ? AND ended_at IS NULL", [&run])?;
+            }
+            stop(db, &owners, &run)
+        })
+        .await
+    }
+
+    /// Whether all of `stopping` have ended. It ends those whose process has died in the meantime.
+    pub async fn has_stopped(&self, stopping: &Stopping) -> Result<bool> {
+        let (root, runs, owners) =
+            (stopping.root.clone(), stopping.runs.clone(), self.owners.clone());
+        self.write_quietly(move |db| {
+            let mut left = live::of(db, &root)?;
+            left.retain(|run| runs.contains(&run.id));
+            ending::stop_all(db, &left, |run| is_unattended(run, &owners))?;
+            Ok(left.iter().all(|run| is_unattended(run, &owners)))
+        })
+        .await
+    }
+
+    /// Which of the run on `thread` and its subtasks are to stop.
+    pub async fn stops_in(&self, tree: &RunId, thread: &ThreadId) -> Result<Vec<RunId>> {
+        const SELECT: &str = "SELECT id FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL AND stop AND tree = ?";
+        let (root, tree) = (thread.root(), tree.clone());
+        self.read(move |db| db.all(SELECT, params![root, tree], |row| row.get(0))).await
+    }
+}
+
+/// A conversation's last turn stands for the whole root session, and an earlier one for all that it
+/// caused, wake-ups included.
+fn stop(db: &Connection, owners: &Owners, run: &RunId) -> rusqlite::Result<Option<Stopping>> {
+    const RUN: &str = "SELECT thread, turn, start = (SELECT max(start) FROM runs AS others WHERE thread = runs.thread)
+        FROM runs WHERE id = ?";
+    const SILENCE: &str = "UPDATE mail SET wakes = 0 WHERE thread = ?1 AND (sender = ?2 OR ?1 = ?2 AND (?3 OR turn = ?4))";
+    let found: Option<(ThreadId, RunId, bool)> = db.first(RUN, [run], |row| row.try_into())?;
+    let Some((thread, turn, is_last)) = found else { return Ok(None) };
+    let root = thread.root();
+    let mut reached = live::of(db, &root)?;
+    reached
+        .retain(|each| each.id.is_within(run) || thread == root && (is_last || each.turn == turn));
+    db.run(SILENCE, params![root, thread, is_last, turn])?;
+    ending::stop_all(db, &reached, |run| is_unattended(run, owners))?;
+    if live::on(db, &root)?.is_none() {
+        mail::tend(db, &root)?;
+    }
+    Ok(Some(Stopping { root, runs: reached.into_iter().map(|run| run.id).collect() }))
+}
+
+fn is_unattended(run: &Live, owners: &Owners) -> bool {
+    run.owner.is_none() || run.is_orphan(owners)
+}
