@@ -1,8 +1,11 @@
 //! `cargo bench`: what a sandbox costs, and how long commands take when the model is free.
+//! `cargo bench -- jobs` measures only jobs.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
+
+mod jobs;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -21,6 +24,11 @@ use support::project::{BOTHY, CACHE, Project};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
+    jobs::trees();
+    jobs::mail();
+    if std::env::args().any(|argument| argument == "jobs") {
+        return;
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let cost = runtime.block_on(sandbox()).as_secs_f64() * 1e6;
     println!("{cost:8.1} µs  CPU for a fresh sandbox: start, one host call, answer, drop");

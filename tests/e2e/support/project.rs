@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -139,6 +140,18 @@ impl Project {
         self.column(&["runs"], "status")
     }
 
+    /// For a state that no event announces. It is looked at again each time that the store changes.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, holds: impl Fn() -> bool) {
+        let store = bothy::store::Store::open(&self.path(".bothy")).unwrap();
+        let (mut changes, runtime) = (store.changes(), tokio::runtime::Runtime::new().unwrap());
+        while !holds() {
+            let changed =
+                runtime.block_on(async { tokio::time::timeout(PATIENCE, changes.changed()).await });
+            assert!(changed.is_ok(), "it never came to be that {what}");
+        }
+    }
+
     /// Allows the one pending request.
     #[track_caller]
     pub fn allow(&self) {
@@ -204,6 +217,14 @@ impl Running {
     /// Waits for the first line of standard output. It is empty if there is none.
     pub fn first_line(&self) -> String {
         self.first_line.recv_timeout(PATIENCE).unwrap()
+    }
+
+    /// The processor time that it has used, to a hundredth of a second.
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub fn cpu(&self) -> Duration {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
+        let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
+        Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -135,10 +135,15 @@ impl Events {
     /// Reads until there has been an event of this type.
     #[track_caller]
     pub fn wait_for(&mut self, kind: &str) -> Value {
-        while self.seen.of(kind).is_empty() {
-            assert!(self.read(), "no {kind} in {:#?}", self.seen);
-        }
+        self.wait_until(|seen| !seen.of(kind).is_empty());
         self.seen.of(kind)[0].clone()
+    }
+
+    #[track_caller]
+    pub fn wait_until(&mut self, wanted: impl Fn(&Transcript) -> bool) {
+        while !wanted(&self.seen) {
+            assert!(self.read(), "the stream ended after {:#?}", self.seen);
+        }
     }
 
     #[track_caller]

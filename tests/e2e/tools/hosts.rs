@@ -54,3 +54,26 @@ async fn the_guarded_client_reaches_localhost_if_listed_and_sets_the_host_header
     let hosts: Vec<_> = server.requests().iter().map(|r| r.headers["host"].clone()).collect();
     assert_eq!(hosts, [host]);
 }
+
+#[test]
+fn two_lists_share_what_both_allow() {
+    let [first, second] = [
+        ["*.a.test", "b.test:81", "c.test", "*.d.test"],
+        ["x.a.test", "b.test", "C.test", "*.y.d.test"],
+    ]
+    .map(|list| Hosts::new(&list).unwrap());
+    let shared = first.shared_with(&second);
+    for host in [
+        "a.test",
+        "x.a.test",
+        "y.a.test",
+        "b.test",
+        "b.test:81",
+        "c.test",
+        "y.d.test",
+        "z.y.d.test",
+    ] {
+        let url = format!("http://{host}").parse().unwrap();
+        assert_eq!(shared.allows(&url), first.allows(&url) && second.allows(&url), "{host}");
+    }
+}

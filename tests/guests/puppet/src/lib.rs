@@ -80,6 +80,14 @@ fn step(step: &Value, turn: &Turn) -> Result<Value> {
         "tool" => outcomes(tools::batch(&[ToolCall::new(text, step[2].clone())]))[0].take(),
         "door" => door(text, &step[2]).unwrap_or_else(|error| json!({"error": error.to_string()})),
         "job" => json!(turn.job),
+        "gather" => {
+            let mut mail = Vec::new();
+            while (mail.len() as u64) < argument.as_u64().unwrap_or(1) {
+                let inbox: Value = tools::call("wait_for_message", json!({}))?.json()?;
+                mail.extend(items(&inbox["mail"]).cloned());
+            }
+            mail.into()
+        }
         "list" => tools::list().into_iter().map(|spec| spec.name).collect(),
         "offer" => format!("{:?}", components::offer(&[own_tool(text).spec().clone()])).into(),
         "answer" => {
