@@ -71,10 +71,10 @@ pub fn mail() {
         let model = Model::start(move |asked| {
             let (now, step) = (Instant::now(), asked.all("tool").len());
             if asked.system().contains("You are the job") {
+                std::thread::sleep(Duration::from_millis(pause));
                 if step == samples {
                     return text("done");
                 }
-                std::thread::sleep(Duration::from_millis(pause));
                 *sent.lock().unwrap() = Instant::now();
                 return calls([("send", json!({"to": "parent", "message": "ping"}))]);
             }

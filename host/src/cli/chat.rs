@@ -30,7 +30,7 @@ pub(super) async fn chat(mut turns: Turns<'_>, options: Chat) -> Result<Exit> {
         output::note("There is no earlier conversation with this Bot, so this is a new one.");
     }
     let thread = last.as_ref().map_or_else(ThreadId::fresh, |run| run.new.thread.clone());
-    turns.announce = false;
+    turns.is_chat = true;
     output::note(style(format!("{bot}, thread {thread}")).for_stderr().dim());
     if interactive {
         output::note(style(HELP).for_stderr().dim());

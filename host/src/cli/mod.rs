@@ -5,6 +5,7 @@ mod args;
 mod attach;
 mod chat;
 mod check;
+mod follow;
 mod output;
 mod progress;
 mod prompt;

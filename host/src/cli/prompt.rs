@@ -22,6 +22,13 @@ pub(super) enum Reply {
     Later,
 }
 
+/// Shows `prompt` and reads a line. Unlike the chat's editor, this ends when its future is dropped.
+pub(super) async fn line(prompt: &str) -> io::Result<Option<String>> {
+    let mut lines = open_keyboard()?.split(b'\n');
+    write!(io::stderr(), "{prompt}")?;
+    Ok(lines.next_segment().await?.map(|line| String::from_utf8_lossy(&line).into()))
+}
+
 /// Shows `approval` and asks until the reply makes sense. Dropping this future ends the reading.
 pub(super) async fn ask(approval: &Approval, more: usize) -> io::Result<Reply> {
     let mut lines = open_keyboard()?.split(b'\n');

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -45,6 +46,8 @@ pub struct Standing {
     pub requests: Vec<Approval>,
     /// The calls that wait for the client.
     pub awaited: Vec<Awaited>,
+    /// Why some run cannot go on, once all the others that it drives have come to rest.
+    pub trouble: Option<Error>,
 }
 
 /// A task's name, and how the run that it drove ended, if it got one and that was not parked.
@@ -65,7 +68,7 @@ pub struct Conductor {
     /// The runs that its tasks have or are claiming. The turn after a run goes by that run's id.
     taken: HashSet<RunId>,
     /// Those that it failed to drive, and will not try again.
-    troubled: HashSet<RunId>,
+    troubled: IndexMap<RunId, Error>,
     /// Those that had not ended at the last look.
     unfinished: BTreeSet<RunId>,
     /// When to look again if nothing else calls for that.
@@ -124,7 +127,7 @@ impl Conductor {
     }
 
     /// Keeps things going until the standing may have changed. The future can be dropped at any time.
-    /// After an error, other runs go on.
+    /// An error is the store's, and its runs go on.
     pub async fn next(&mut self) -> Result<Standing, Error> {
         let mut changes = self.hosts.store().changes();
         while !self.must_look {
@@ -133,7 +136,7 @@ impl Conductor {
                 biased;
                 Some(claim) = self.births.1.recv() => self.adopt(claim),
                 Some(driven) = self.tasks.join_next() => {
-                    if let Some(standing) = self.settle(driven.expect("a task catches its panic"))? {
+                    if let Some(standing) = self.settle(driven.expect("a task catches its panic")) {
                         return Ok(standing);
                     }
                 }
@@ -150,30 +153,32 @@ impl Conductor {
     }
 
     /// Takes in a task's end. Gives the standing if that follows from it.
-    fn settle(&mut self, (name, driven): Driven) -> Result<Option<Standing>, Error> {
+    fn settle(&mut self, (name, driven): Driven) -> Option<Standing> {
+        // Its last jobs may have been born since the channel was looked at.
+        while let Ok(claim) = self.births.1.try_recv() {
+            self.adopt(claim);
+        }
         self.taken.remove(&name);
-        let finished = driven.inspect_err(|_| _ = self.troubled.insert(name));
+        let finished = driven.unwrap_or_else(|error| self.troubled.insert(name, error).and(None));
         // A job that finishes rings the bell itself where that lets another run go on.
-        let is_job_done = matches!(&finished, Ok(Some((run, Finished { ending: Ending::Done(_), .. }))) if run.parent().is_some());
+        let is_job_done = matches!(&finished, Some((run, Finished { ending: Ending::Done(_), .. })) if run.parent().is_some());
         if !is_job_done || self.tasks.is_empty() {
             self.bell.ring_here();
         }
-        let Some((run, Finished { ending, was_last, .. })) = finished? else { return Ok(None) };
+        let (run, Finished { ending, was_last, .. }) = finished?;
         self.unfinished.remove(&run);
-        Ok((was_last
-            && run.parent().is_none()
-            && self.tasks.is_empty()
-            && self.unfinished.is_empty())
-        .then(|| Standing {
-            run,
-            ending: Some(ending),
-            is_busy: false,
-            is_here: false,
-            is_elsewhere: false,
-            is_unfinished: false,
-            requests: Vec::new(),
-            awaited: Vec::new(),
-        }))
+        (was_last && run.parent().is_none() && self.tasks.is_empty() && self.unfinished.is_empty())
+            .then(|| Standing {
+                run,
+                ending: Some(ending),
+                is_busy: false,
+                is_here: false,
+                is_elsewhere: false,
+                is_unfinished: false,
+                requests: Vec::new(),
+                awaited: Vec::new(),
+                trouble: None,
+            })
     }
 
     async fn look(&mut self) -> Result<Standing, Error> {
@@ -220,7 +225,9 @@ impl Conductor {
         } = survey;
         for run in ready {
             let (refresh, id) = (self.refresh.clone(), run.clone());
-            self.launch(run, async move { refresh().await?.take_over(&id).await });
+            self.launch(run, async move {
+                refresh().await?.take_over(&id).await.map_err(|error| naming_job(error, &id))
+            });
         }
         let (top, is_called) = (last.new.id, is_called && self.begins_turns);
         if is_called {
@@ -236,7 +243,7 @@ impl Conductor {
             .min()
             .map(|due| Instant::now() + due);
         self.unfinished = unfinished;
-        let is_called = is_called && !self.troubled.contains(&top);
+        let is_called = is_called && !self.troubled.contains_key(&top);
         Standing {
             is_busy: last.status == RunStatus::Running
                 || self.taken.contains(&top)
@@ -247,6 +254,7 @@ impl Conductor {
             is_unfinished: !self.unfinished.is_empty(),
             run: top,
             ending: last.ending,
+            trouble: self.troubled.values().next().filter(|_| !self.is_driving()).cloned(),
             requests,
             awaited,
         }
@@ -262,7 +270,7 @@ impl Conductor {
         name: RunId,
         claim: impl Future<Output = Result<Option<Box<Claim>>, Error>> + Send + 'static,
     ) {
-        if !self.taken.contains(&name) && !self.troubled.contains(&name) {
+        if !self.taken.contains(&name) && !self.troubled.contains_key(&name) {
             self.watcher.iter_mut().for_each(|watcher| watcher.leave(&name));
             self.spawn(name, claim);
         }
@@ -303,6 +311,16 @@ async fn drive(
         tokio::spawn(release(store, run.clone(), root));
     }
     Ok(driven?.map(|finished| (run, finished)))
+}
+
+/// A job that cannot be resumed would otherwise trouble every later turn with no hint of a way out.
+fn naming_job(error: Error, run: &RunId) -> Error {
+    match error {
+        Error::Setup(why) | Error::Usage(why) if run.parent().is_some() => Error::Setup(format!(
+            "a job cannot go on until this is mended or its run {run} is stopped: {why}"
+        )),
+        other => other,
+    }
 }
 
 fn panicked() -> Error {

@@ -7,7 +7,7 @@ pub(super) const DIVERGED: &str =
     "the run cannot be resumed: on replay, the Bot did something other than what is recorded";
 
 /// Why the host could not start, continue or stop a run.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The configuration, or something that it names, does not work.
     #[error("{0}")]

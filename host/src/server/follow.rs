@@ -101,7 +101,9 @@ impl Follower {
     async fn while_driving(&self, conductor: &mut Conductor) -> bool {
         let mut went_well = true;
         loop {
-            if let Err(trouble) = self.next(conductor).await {
+            if let Err(trouble) =
+                self.next(conductor).await.and_then(|standing| self.can_go_on(&standing))
+            {
                 went_well = false;
                 if !self.app.draining.is_cancelled() {
                     (self.app.log)(&format!(
@@ -124,7 +126,7 @@ impl Follower {
         let mut ended_before: Option<Option<RunId>> = began.then_some(None);
         loop {
             let standing = self.next(conductor).await?;
-            let is_left = self.is_left(&standing);
+            let can_go_on = self.can_go_on(&standing);
             let Standing { run, ending, is_busy, is_unfinished, requests, awaited, .. } = standing;
             let is_news = *ended_before.get_or_insert_with(|| ending.as_ref().map(|_| run.clone()))
                 != Some(run);
@@ -138,9 +140,7 @@ impl Follower {
                 _ if !awaited.is_empty() => return Ok(Rest::Client(awaited)),
                 _ => {}
             }
-            if is_left {
-                return Err(ApiError::draining());
-            }
+            can_go_on?;
         }
     }
 
@@ -161,15 +161,20 @@ impl Follower {
             standing.requests.retain(|each| each.request.thread_id.is_within(&self.thread));
             if !standing.requests.is_empty() {
                 return Ok(Rest::Answer(standing.requests));
-            } else if self.is_left(&standing) {
-                return Err(ApiError::draining());
             }
+            self.can_go_on(&standing)?;
         }
     }
 
-    /// Whether the server is shutting down, and has nothing of this session to finish.
-    fn is_left(&self, standing: &Standing) -> bool {
-        self.app.draining.is_cancelled() && !standing.is_here
+    /// Fails if some run cannot go on, or the server is shutting down with nothing here to finish.
+    fn can_go_on(&self, standing: &Standing) -> Result<(), ApiError> {
+        match &standing.trouble {
+            Some(trouble) => Err(trouble.clone().into()),
+            None if self.app.draining.is_cancelled() && !standing.is_here => {
+                Err(ApiError::draining())
+            }
+            None => Ok(()),
+        }
     }
 
     async fn finish(&self, stream: &Stream, rest: Rest) {

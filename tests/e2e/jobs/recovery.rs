@@ -63,8 +63,17 @@ fn a_dead_process_gives_its_slots_back() {
         "bothy.toml",
         format!("max_subagents = 1\n{}{}", puppet("helper", "delegates = ['b']"), puppet("b", "")),
     );
-    project.run(json!([ask("b", json!([]))])).exits(2, &["there is no Bot `a`"]);
+    let output = project.run(json!([ask("b", json!([]))]));
+    output.exits(
+        2,
+        &[&format!("its run {} is stopped: there is no Bot `a`", run_of(&project, "a-1"))],
+    );
+    assert_has(output.stdout, r#""job":"b-1""#);
     assert_eq!(tree(&project), ["helper done", "a-1 interrupted", "helper done", "b-1 done"]);
+    assert_eq!(
+        Served::start(&project).say(json!([ask("b", json!([]))])).finish().result()[0][0],
+        "ok"
+    );
 }
 
 #[test]

@@ -72,6 +72,23 @@ fn the_terminal_asks_while_other_jobs_go_on() {
 }
 
 #[test]
+fn a_chat_goes_on_while_jobs_run() {
+    let desk = Desk::start();
+    let project = desk.team("");
+    let mut terminal = Terminal::start(&project, &["chat", "helper"]);
+    terminal.wait_until(|screen| screen.ends_with("\n>"));
+    terminal.press(&format!("{}\r", json!([spawn("a", json!([at("hold late")]))])));
+    terminal.wait_for(&["Enter writes a message"]);
+    terminal.press("\r");
+    terminal.wait_until(|screen| screen.ends_with("\n>"));
+    terminal.press("[[\"echo\", \"42\"]]\r");
+    terminal.wait_for(&["says:\n[42]", "Enter writes a message"]);
+    desk.open("late");
+    terminal.wait_until(|screen| screen.contains("\"kind\":\"result\"") && screen.ends_with("\n>"));
+    assert_eq!(tree(&project), ["helper done", "a-1 done", "helper done", "helper done"]);
+}
+
+#[test]
 fn the_official_client_sees_nested_subagents_and_answers_a_grandchilds_request() {
     let desk = Desk::start();
     let project = desk.team("");

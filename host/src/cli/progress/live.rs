@@ -25,7 +25,8 @@ struct State {
     /// Standard output is the terminal too, so the top run's words go there as they come.
     streams: bool,
     began: Instant,
-    /// Those that have not ended, and turns that have running jobs.
+    hint: Option<&'static str>,
+    /// Those that have not ended.
     runs: HashMap<RunId, Node>,
     /// What has happened since the last frame and stays on the screen.
     finished: Vec<Line>,
@@ -64,6 +65,7 @@ impl Live {
         Self(Mutex::new(State {
             streams,
             began: Instant::now(),
+            hint: None,
             runs,
             finished,
             streaming: None,
@@ -73,6 +75,10 @@ impl Live {
 
     pub fn showed_answer(&self, run: &RunId) -> bool {
         self.0.lock().showed_answer.contains(run)
+    }
+
+    pub fn hint(&self, hint: &'static str) {
+        self.0.lock().hint = Some(hint);
     }
 
     pub fn draw(&self, area: &ProgressBar) {
@@ -272,7 +278,8 @@ impl State {
             )),
             None if children.is_empty() => lines.push(format!("{spinner} Starting")),
             None => {
-                lines.push(format!("{spinner} Jobs {}", paint().dim().apply_to(time.trim_start())))
+                let hint = self.hint.map(|hint| format!(" · {hint}")).unwrap_or_default();
+                lines.push(format!("{spinner} Jobs{}", paint().dim().apply_to(time + &hint)));
             }
         }
         let depths: Vec<_> = children.iter().map(|((_, calls), _)| calls.len()).collect();

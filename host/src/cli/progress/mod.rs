@@ -48,6 +48,13 @@ impl Progress {
         matches!(self, Self::Live(live) if live.showed_answer(run))
     }
 
+    /// Says what a key does while only jobs are running.
+    pub fn hint(&self, hint: &'static str) {
+        if let Self::Live(live) = self {
+            live.hint(hint);
+        }
+    }
+
     /// Keeps the display current while `work` goes on, and leaves the screen free afterwards.
     pub async fn during<T>(&self, work: impl Future<Output = T>) -> T {
         let live = match self {
