@@ -61,7 +61,8 @@ pub fn message(job: &str, message: &str) -> Result<()> {
     tools::only::<Value>(delegation::message(job, message)?).map(drop)
 }
 
-/// Stops a job and all below it, and returns what it had answered.
+/// Stops a job and all below it, and returns what it had answered. One that had finished has
+/// made its report already.
 pub fn cancel(job: &str) -> Result<Report> {
     tools::only(delegation::cancel(job)?)
 }

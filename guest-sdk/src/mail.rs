@@ -64,7 +64,7 @@ pub enum News {
 pub struct Inbox {
     /// Oldest first. It is empty after a timeout.
     pub mail: Vec<Mail>,
-    /// There is more than fitted, or a message of the person's.
+    /// There is more than fitted, or the person has written, which is said once.
     pub more: bool,
     /// The names of this run's jobs that are still running.
     pub running: Vec<String>,

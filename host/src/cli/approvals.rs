@@ -41,7 +41,8 @@ pub(super) async fn decide(store: &Store, program: &str, answer: Decide) -> Resu
             anyhow::bail!("there is no request {id}; `bothy approvals` lists them")
         }
         Decided::AlwaysNotOffered => {
-            let why = "a rule names its tool, or it repeats a call whose outcome is unknown";
+            let why = "a rule names its tool, a Bot above its job would still ask, \
+                or it repeats a call whose outcome is unknown";
             return Err(usage(format!(
                 "request {id} does not offer `always`, because {why}; it is still pending"
             )));

@@ -123,7 +123,9 @@ fn facts(
         };
         fact(
             "delegate",
-            format!("{name}: it gets those of its tools that this Bot has too{lends}"),
+            format!(
+                "{name}: it gets those of its tools that this Bot has too{lends}; it works in this Bot's workspace"
+            ),
         );
     }
     let (limits, time) = (bot.limits, humantime::format_duration);

@@ -103,6 +103,7 @@ impl<'a> Following<'a> {
                 }
             } else {
                 return Ok(match (&standing.requests[..], standing.is_unfinished) {
+                    (_, false) if standing.jobs_stopped => conclude(Ending::Stopped, false)?,
                     (_, false) => exit,
                     ([], true) => {
                         output::note(
@@ -153,6 +154,15 @@ impl<'a> Following<'a> {
         };
         self.conductor.look_again();
         match line.filter(|line| !line.trim().is_empty()) {
+            Some(line)
+                if ["/exit", "/quit", "/attach"]
+                    .contains(&line.split_whitespace().next().unwrap_or_default()) =>
+            {
+                output::note(
+                    "That command has to wait until the jobs have ended. Ctrl-C stops them.",
+                );
+                Ok(())
+            }
             Some(line) => self.enqueue(line).await,
             None => Ok(()),
         }
@@ -192,7 +202,9 @@ impl<'a> Following<'a> {
             Reply::Later => self.can_ask = false,
             Reply::Message(message) => {
                 self.enqueue(message).await?;
-                output::note("Queued for the Bot. The request is still pending.");
+                let reader =
+                    if request.request.job.is_some() { "the Bot at the top" } else { "the Bot" };
+                output::note(format_args!("Queued for {reader}. The request is still pending."));
             }
             Reply::Decide(decision, reason) => {
                 let remarks = Remarks { reason: reason.map(mask), payload: None };
@@ -243,13 +255,11 @@ fn conclude(ending: Ending, answer_shown: bool) -> Result<Exit> {
             output::error(&why);
             Ok(Exit::Failed)
         }
-        Ending::Stopped | Ending::HandedBack { .. } => Ok(conclude_stopped()),
+        Ending::Stopped | Ending::HandedBack { .. } => {
+            output::note("Stopped.");
+            Ok(Exit::Failed)
+        }
     }
-}
-
-pub(super) fn conclude_stopped() -> Exit {
-    output::note("Stopped.");
-    Exit::Failed
 }
 
 /// A prompt can wait for a day. What runs after it must pass the rules as they are then.

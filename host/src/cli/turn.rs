@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::follow::{Following, conclude_stopped, current};
+use super::follow::{Following, current};
 use super::progress::Progress;
 use super::{Exit, output, usage};
 use crate::domain::{Part, ThreadId};
@@ -77,18 +77,15 @@ impl<'a> Turns<'a> {
             _ = self.interrupts.recv() => {}
         }
         tokio::select! {
-            (exit, stopped) = async { tokio::join!(work, stop(self.hosts.store(), thread)) } => {
-                let Ok(Exit::Done) = exit else { return exit };
-                // The turn had ended well, and left jobs running.
-                stopped.map(|stopped| if stopped { conclude_stopped() } else { Exit::Done })
-            }
+            (exit, _) = async { tokio::join!(work, stop(self.hosts.store(), thread)) } => exit,
             _ = self.interrupts.recv() => Ok(Exit::Abandoned),
         }
     }
 }
 
-/// Returns whether anything was running.
-async fn stop(store: &Store, thread: &ThreadId) -> Result<bool> {
-    let Some(last) = store.last_run(thread).await? else { return Ok(false) };
-    Ok(runs::stop(store, &last.new.id).await? != runs::Stopped::Nothing)
+async fn stop(store: &Store, thread: &ThreadId) -> Result<()> {
+    if let Some(last) = store.last_run(thread).await? {
+        runs::stop(store, &last.new.id).await?;
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use super::Globs;
 use super::credentials::is_name_char;
 use super::error::{Result, closest, either};
 use super::field::Field;
+use crate::domain::full_name;
 
 const COMPUTER: [&str; 6] = ["list", "read", "search", "write", "edit", "fetch"];
 
@@ -19,8 +20,8 @@ const DELEGATION: [&str; 8] = [
     "send",
 ];
 
-/// Followed by a Bot's name.
-const PER_BOT: [&str; 2] = ["spawn_", "ask_"];
+/// Followed by `_` and a Bot's name.
+const PER_BOT: [&str; 2] = ["spawn", "ask"];
 
 /// Leaves some of the providers' 64 characters for the tool's own name.
 pub(super) const MAX_SOURCE_NAME: usize = 48;
@@ -33,7 +34,7 @@ pub(super) fn check_source_name(field: Field, name: &str) -> Result<()> {
             .help(format!("use up to {MAX_SOURCE_NAME} ASCII letters, digits, `_` and `-`")));
     }
     let prefix = format!("{name}_");
-    if PER_BOT.iter().chain(&["computer_"]).any(|own| prefix.starts_with(own))
+    if PER_BOT.iter().chain(&["computer"]).any(|own| prefix.starts_with(&format!("{own}_")))
         || DELEGATION.iter().any(|own| own.starts_with(&prefix))
     {
         return Err(field
@@ -55,7 +56,8 @@ impl ToolNames {
         host.extend(COMPUTER.map(|tool| format!("computer_{tool}")));
         for prefix in PER_BOT {
             // With `*`, so that `spawn_*` is valid in a file that has no Bot yet.
-            host.extend(bots.iter().chain(&["*"]).map(|bot| format!("{prefix}{bot}")));
+            host.push(format!("{prefix}_*"));
+            host.extend(bots.iter().map(|bot| full_name(prefix, bot)));
         }
         Self { host, sources: sources.map(str::to_owned).collect() }
     }
@@ -118,8 +120,12 @@ impl ToolNames {
         });
         let host = closest(pattern, self.host.iter().map(String::as_str)).map(str::to_owned);
         let whole = closest(pattern.trim_end_matches(['_', '*']), sources());
-        let mut guesses = [fitted.clone()]
+        let renamed = pattern.split_once('_').filter(|(prefix, _)| PER_BOT.contains(prefix));
+        let mut guesses = renamed
+            .map(|(prefix, bot)| full_name(prefix, bot))
             .into_iter()
+            .filter(|name| self.host.contains(name))
+            .chain([fitted.clone()])
             .chain(respelt)
             .chain(host)
             .chain(whole.map(|source| format!("{source}_*")));

@@ -108,17 +108,18 @@ impl RunId {
     }
 
     /// Its top run and the positions of the calls from there down, which sort a tree depth first.
-    pub fn path(&self) -> (String, Vec<u32>) {
-        let mut steps = self.0.split('.');
-        (
-            steps.next().unwrap_or_default().into(),
-            steps.filter_map(|step| step.parse().ok()).collect(),
-        )
+    pub fn path(&self) -> (Self, Vec<u32>) {
+        (self.top(), self.0.split('.').skip(1).filter_map(|step| step.parse().ok()).collect())
     }
 
     /// The position of the call that started it.
     pub fn position(&self) -> Option<u32> {
         self.0.rsplit_once('.')?.1.parse().ok()
+    }
+
+    /// The top run from which it descends, which may be itself.
+    pub fn top(&self) -> Self {
+        self.0.split('.').next().unwrap_or_default().into()
     }
 
     /// The run that started it.

@@ -12,6 +12,7 @@ mod schema;
 mod secrets;
 mod surface;
 mod tool;
+mod tool_name;
 
 pub use digest::Digest;
 pub use event::{Event, Observer, Who};
@@ -25,5 +26,7 @@ pub use schema::Schema;
 pub use secrets::{MASK, Secrets};
 pub use surface::{ContextItem, Surface};
 pub use tool::{
-    MAX_RESULT, Outcome, REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK, Status, ToolOutput, ToolSpec,
+    MAX_DEPTH, MAX_RESULT, Outcome, REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK, Status,
+    ToolOutput, ToolSpec,
 };
+pub use tool_name::{full_name, is_valid_name};

@@ -1,8 +1,9 @@
 //! The little that a parent is told of its subtask or job, however that ended.
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Answer, Ending, Final, MAX_RESULT, Outcome, Status, ThreadId};
+use super::{Action, Answer, Ending, Final, MAX_DEPTH, MAX_RESULT, Outcome, Status, ThreadId};
 
 /// How much is kept of each argument of a completed write, if the report is too long otherwise.
 const SHORTENED: usize = 200;
@@ -61,7 +62,7 @@ fn shares(answers: &[Final]) -> Vec<usize> {
     shares
 }
 
-/// The answer is cut, not the report, which has to stay JSON.
+/// The answer is cut, not the report, which has to stay JSON that any reader can parse.
 pub fn within_limit(answer: Answer, limit: usize) -> Value {
     let text = answer.to_string();
     match answer {
@@ -69,9 +70,18 @@ pub fn within_limit(answer: Answer, limit: usize) -> Value {
             let kept = &text[..text.floor_char_boundary(limit)];
             format!("{kept}\n[cut: it has {} bytes and the limit is 100 KB]", text.len()).into()
         }
-        Answer::Text(text) => text.into(),
-        Answer::Json(value) => value,
+        Answer::Json(value) if depth(&value) <= MAX_DEPTH => value,
+        _ => text.into(),
     }
+}
+
+fn depth(value: &Value) -> usize {
+    let below = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    below.map_or(0, |below| below + 1)
 }
 
 /// Only what is handed back has to be whole, since the parent repeats it.
@@ -95,11 +105,14 @@ fn failure(mut error: String, writes: &[(String, Status)]) -> Value {
     for (wanted, heading) in
         [(Status::Ok, "Writes it completed"), (Status::Unknown, "Writes with outcome unknown")]
     {
-        let tools: Vec<_> = writes
-            .iter()
-            .filter(|(_, status)| *status == wanted)
-            .map(|(tool, _)| &**tool)
-            .collect();
+        let mut counts = IndexMap::<&str, u32>::new();
+        for (tool, _) in writes.iter().filter(|(_, status)| *status == wanted) {
+            *counts.entry(tool).or_default() += 1;
+        }
+        let describe = |(tool, count)| {
+            if count > 1 { format!("{tool} ({count} times)") } else { String::from(tool) }
+        };
+        let tools: Vec<_> = counts.into_iter().map(describe).collect();
         if !tools.is_empty() {
             error += &format!("\n{heading}: {}", tools.join(", "));
         }

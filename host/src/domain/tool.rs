@@ -9,6 +9,9 @@ use super::{Message, Part, ToolCall};
 /// The most text in a result, in bytes.
 pub const MAX_RESULT: usize = 100_000;
 
+/// How deep JSON that the host passes on may nest. It is well within what any parser takes.
+pub const MAX_DEPTH: usize = 64;
+
 /// The host's tool that starts a subtask.
 pub const RUN_SUBAGENT: &str = "run_subagent";
 /// The host's tool with which a check-in leaves a suggestion.

@@ -3,14 +3,11 @@
 use serde_json::{Map, Value};
 
 use crate::config::closest;
-use crate::domain::{Digest, REMOTE_INTERRUPT, Schema, ToolCall};
+use crate::domain::{Digest, MAX_DEPTH, REMOTE_INTERRUPT, Schema, ToolCall};
 use crate::tools::{Catalog, Menu, Runner, Tool};
 
 /// A person has to be able to read the arguments that they allow.
 const MAX_ARGS: usize = 4 << 20;
-
-/// Well within what any client's JSON parser takes.
-const MAX_DEPTH: usize = 64;
 
 /// A call of a granted tool whose arguments fit.
 pub struct Admitted<'a> {

@@ -39,7 +39,7 @@ impl Action<'_> {
             Ruling::Client => return Ok(Performed::Left),
             Ruling::Settled(outcome) => outcome,
             Ruling::Ask(Need { rule, .. }) => needs_yes(&rule),
-            Ruling::Rejoin => return self.rejoin().await,
+            Ruling::Rejoin(child) => return self.rejoin(child).await,
             Ruling::Run(call) => match &call.tool.runner {
                 Runner::Subtask => return self.start_subtask(&call.args).await,
                 Runner::Job(tool) => return self.use_job_tool(tool, &call.args).await,

@@ -10,7 +10,7 @@ use super::ruling::{self, Ruling, arguments};
 use super::session::Session;
 use super::thread::Pending;
 use crate::domain::{Action, Ending, Outcome, Status, ToolCall};
-use crate::store::{Approval, ApprovalStatus, Awaited, Request, Wait, Waited, Waiter};
+use crate::store::{Approval, ApprovalStatus, Awaited, Request, Wait, Waited};
 
 const NOT_REACHED: &str = "not run: it stood after a call that needs a yes";
 const UNKNOWN: &str = "outcome unknown: it was cut off in flight; check before you repeat it";
@@ -31,7 +31,7 @@ impl Session {
                     (self.requests(&calls, &asks), self.run.config().escalate_after);
                 return self.park(Wait::Answers(requests, patience)).await;
             }
-            self.run_calls(&calls, &answers).await?;
+            self.run_calls(&calls[before_first(&calls, &asks).len()..], &answers).await?;
             self.await_client(&calls).await?;
         }
         self.commit(&(), Vec::new())?;
@@ -51,15 +51,8 @@ impl Session {
     }
 
     async fn park<T>(&self, wait: Wait) -> Result<T, Halt> {
-        let run = &self.run;
-        let thread = run.record.new.thread.clone();
-        let waiter =
-            Waiter { run: run.id().clone(), thread, elapsed: run.clock.elapsed(), park: true };
-        Err(if let Waited::Parked = run.tree.pen.park(waiter, wait).await? {
-            Halt::Parked
-        } else {
-            Halt::STOPPED
-        })
+        let waited = self.run.tree.pen.park(self.run.waiter(true), wait).await?;
+        Err(if let Waited::Parked = waited { Halt::Parked } else { Halt::STOPPED })
     }
 
     /// Lets the calls before the first ask settle, and returns the subtask's end.

@@ -80,24 +80,27 @@ impl Session {
     }
 
     /// Runs the calls that have no result yet. Concurrent ones start together, where the first of
-    /// them stands; the others go one at a time.
+    /// them stands; the others go one at a time. That order is the same after a crash, so no later
+    /// call can overtake a child that is still running.
     pub(super) async fn run_calls(
         &mut self,
-        calls: &[Pending],
+        calls: impl IntoIterator<Item = &Pending>,
         answers: &[Approval],
     ) -> Result<(), Halt> {
         let run = self.run.clone();
         let catalog = &run.equipment().catalog;
         let mut stages: Vec<Vec<Action>> = Vec::new();
         let mut together = None;
-        for pending in calls.iter().filter(|call| self.thread.stored(call.position).is_none()) {
+        for pending in calls {
             let answer = answers.iter().find(|answer| answer.position == pending.position);
             let stage = match catalog.get(&pending.call().name) {
                 Some(tool) if tool.concurrent => *together.get_or_insert(stages.len()),
                 _ => stages.len(),
             };
             stages.resize_with(stages.len().max(stage + 1), Vec::new);
-            stages[stage].push(Action { run: &run, pending, answer });
+            if self.thread.stored(pending.position).is_none() {
+                stages[stage].push(Action { run: &run, pending, answer });
+            }
         }
         for stage in stages {
             let mut asked = Vec::new();
@@ -140,7 +143,10 @@ impl Session {
         if self.run.role() == Role::Subtask && !asks.is_empty() {
             return Err(self.hand_back(calls, &asks).await?);
         }
-        self.run_calls(before_first(calls, &asks), &[]).await?;
+        // A call that asks only since a crash may stand before one whose child had started.
+        let (first, held) = calls.split_at(before_first(calls, &asks).len());
+        let begun = held.iter().filter(|call| self.run.earlier_child(call.position).is_some());
+        self.run_calls(Vec::from_iter(first.iter().chain(begun)), &[]).await?;
         if asks.is_empty() {
             self.await_client(calls).await?;
         }

@@ -79,8 +79,7 @@ impl Action<'_> {
     }
 
     /// Waits for the child that this call started before a crash or a pause.
-    pub(super) async fn rejoin(&self) -> Result<Performed, StoreError> {
-        let child = &self.run.tree.earlier[&self.run.id().child(self.pending.position)];
+    pub(super) async fn rejoin(&self, child: &RunRecord) -> Result<Performed, StoreError> {
         match child.new.job {
             Some(_) => Ok(Performed::AwaitsJob(self.caller())),
             None => self.follow(child.clone(), None).await,

@@ -34,6 +34,8 @@ pub struct Standing {
     /// The conversation's newest run.
     pub run: RunId,
     pub ending: Option<Ending>,
+    /// That run had finished, and a Stop has since reached the jobs that were being followed.
+    pub jobs_stopped: bool,
     /// That run is executing or about to, a new turn is beginning, or a Stop is taking effect.
     pub is_busy: bool,
     /// Some run is executing in this process, or about to.
@@ -74,6 +76,8 @@ pub struct Conductor {
     /// When to look again if nothing else calls for that.
     due: Option<Instant>,
     must_look: bool,
+    /// The finished turn that was last seen with jobs running.
+    outlived: Option<RunId>,
     is_elsewhere: bool,
 }
 
@@ -101,6 +105,7 @@ impl Conductor {
             unfinished,
             due: None,
             must_look: true,
+            outlived: None,
             is_elsewhere: false,
         }
     }
@@ -171,6 +176,7 @@ impl Conductor {
             .then(|| Standing {
                 run,
                 ending: Some(ending),
+                jobs_stopped: false,
                 is_busy: false,
                 is_here: false,
                 is_elsewhere: false,
@@ -243,6 +249,9 @@ impl Conductor {
             .min()
             .map(|due| Instant::now() + due);
         self.unfinished = unfinished;
+        if matches!(last.ending, Some(Ending::Done(_))) && !self.unfinished.is_empty() {
+            self.outlived = Some(top.clone());
+        }
         let is_called = is_called && !self.troubled.contains_key(&top);
         Standing {
             is_busy: last.status == RunStatus::Running
@@ -252,6 +261,7 @@ impl Conductor {
             is_here: here || self.is_driving(),
             is_elsewhere: self.is_elsewhere,
             is_unfinished: !self.unfinished.is_empty(),
+            jobs_stopped: last.stop_requested && self.outlived.as_ref() == Some(&top),
             run: top,
             ending: last.ending,
             trouble: self.troubled.values().next().filter(|_| !self.is_driving()).cloned(),

@@ -57,19 +57,24 @@ pub(super) fn drive(
 
 /// At the limit the work is cancelled and not dropped, so that calls in flight get their results.
 async fn within_time_limit(run: &Run, work: impl Future<Output = Halt>) -> Halt {
-    let (mut work, (limit, key)) = (pin!(work), run.time_limit());
+    let (mut work, (limit, _)) = (pin!(work), run.time_limit());
     tokio::select! {
         biased;
         halt = &mut work => return halt,
         () = run.clock.reaches(limit) => run.cancel.cancel(),
     }
     match work.await {
-        Halt::End(Ending::Stopped) => Halt::failed(format!(
-            "the run passed its time limit of {} (`{key}`)",
-            humantime::format_duration(limit)
-        )),
+        Halt::End(Ending::Stopped) => over_time(run, "the run"),
         other => other,
     }
+}
+
+fn over_time(run: &Run, what: &str) -> Halt {
+    let (limit, key) = run.time_limit();
+    Halt::failed(format!(
+        "{what} passed its time limit of {} (`{key}`)",
+        humantime::format_duration(limit)
+    ))
 }
 
 /// Plays the run in one sandbox after another, until it halts.
@@ -87,8 +92,14 @@ async fn play(session: &mut Session, log: &mut String) -> Halt {
         let replaying = session.journal.is_replaying();
         run.clock.set_running(!replaying);
         guest.set_time(session.journal.time(), replaying);
-        let served = match run.cancel.run_until_cancelled(guest.next()).await {
+        run.replays.set_running(replaying);
+        let step = run.cancel.run_until_cancelled(guest.next()).await;
+        run.replays.set_running(false);
+        let served = match step {
             None => Err(Halt::STOPPED),
+            _ if replaying && run.replays.elapsed() > run.time_limit().0 => {
+                Err(over_time(&run, "the run's replaying"))
+            }
             Some(Step::Call(call)) => serve(session, call, &mut sandbox).await.inspect(|()| {
                 if sandbox.is_none() {
                     session.rewind();

@@ -3,8 +3,11 @@
 
 use super::error::Halt;
 use super::session::Session;
-use crate::domain::{Answer, Ending, Final, MAX_RESULT};
+use crate::domain::{Answer, Ending, Final, MAX_RESULT, within_limit};
 use crate::store::{Closing, Hooked};
+
+/// Room for the note that an answer was cut.
+const CUT_NOTE: usize = 100;
 
 /// What the hook remembers between a job's answers.
 #[derive(Default)]
@@ -33,6 +36,13 @@ impl Session {
         new.extend(self.thread.add_answer(&answer)?);
         self.store(self.run.changes(new))?;
         let start = self.thread.end();
+        // The thread has it whole. What is kept for the report is read on the store's one thread.
+        let answer = match answer.to_string().len() {
+            ..=MAX_RESULT => answer,
+            _ => Answer::Text(
+                within_limit(answer, MAX_RESULT - CUT_NOTE).as_str().unwrap_or_default().into(),
+            ),
+        };
         let answer = Some(Final { position: start - 1, answer })
             .filter(|last| !last.answer.to_string().is_empty());
         answer.iter().for_each(|last| self.guest.hook.hear(&last.answer));

@@ -123,7 +123,12 @@ impl Action<'_> {
         };
 
         let status = match stop_and_wait(self.run.store(), &job.id, true).await? {
-            Stopped::Nothing => "finished already",
+            Stopped::Nothing => {
+                return self.answer_with(Outcome::new(
+                    Status::Ok,
+                    json!({"job": name, "status": "finished already"}).to_string(),
+                ));
+            }
             Stopped::All => "cancelled",
             Stopped::Unheeded => "stopping",
         };

@@ -89,10 +89,7 @@ impl Session {
         let (run, park_at) = (self.run.clone(), Instant::now() + self.patience());
         run.clock.set_running(false);
         while !run.cancel.is_cancelled() {
-            let (thread, park) = (run.record.new.thread.clone(), Instant::now() >= park_at);
-            let waiter =
-                Waiter { run: run.id().clone(), thread, elapsed: run.clock.elapsed(), park };
-            let until = match look(&run.tree.pen, waiter).await? {
+            let until = match look(&run.tree.pen, run.waiter(Instant::now() >= park_at)).await? {
                 Waited::Over(found) => {
                     run.clock.set_running(true);
                     return Ok(found);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::error::Halt;
 use super::session::Session;
-use crate::domain::{Author, Part, REMOTE_INTERRUPT, Surface, ToolOutput, ToolSpec};
+use crate::domain::{Author, Part, REMOTE_INTERRUPT, Surface, ToolOutput, ToolSpec, is_valid_name};
 use crate::sandbox::Refusal;
 use crate::tools::{self, Catalog};
 
@@ -83,7 +83,7 @@ pub(super) fn fault_in<'a>(
     specs.enumerate().find_map(|(index, ToolSpec { name, schema, .. })| {
         Some(if index >= MAX_OWN_TOOLS {
             format!("a run may have {MAX_OWN_TOOLS} component tools at most")
-        } else if !tools::is_valid_name(name) {
+        } else if !is_valid_name(name) {
             format!("the tool name `{name:.80}` does not fit [a-zA-Z0-9_-]{{1,64}}")
         } else if !schema.is_object() {
             format!("the schema of `{name}` is not an object")

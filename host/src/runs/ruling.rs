@@ -10,7 +10,7 @@ use super::thread::Pending;
 use crate::config::Then;
 use crate::domain::{Outcome, Schema, Status, ToolCall};
 use crate::gate::{self, Admitted};
-use crate::store::{Approval, ApprovalStatus, StoreError};
+use crate::store::{Approval, ApprovalStatus, RunRecord, StoreError};
 use crate::tools::Runner;
 
 const INTERRUPT: &str = "the remote agent stopped to ask the person about a step of its own";
@@ -30,7 +30,7 @@ pub(super) struct Need {
 pub(super) enum Ruling<'a> {
     Run(Admitted<'a>),
     /// Its child was started before a crash or a pause, and is picked up again.
-    Rejoin,
+    Rejoin(&'a RunRecord),
     Ask(Need),
     /// It is the client's to run.
     Client,
@@ -48,9 +48,9 @@ pub(super) struct Action<'a> {
 impl<'a> Action<'a> {
     /// What began before a crash is finished as what it was, whatever the rules say by now.
     pub async fn ruling(&self) -> Result<Ruling<'a>, StoreError> {
-        let (tree, id, position) = (&self.run.tree, self.run.id(), self.pending.position);
-        if !tree.earlier.is_empty() && tree.earlier.contains_key(&id.child(position)) {
-            return Ok(Ruling::Rejoin);
+        let (id, position) = (self.run.id(), self.pending.position);
+        if let Some(child) = self.run.earlier_child(position) {
+            return Ok(Ruling::Rejoin(child));
         }
         let cut_off = self.run.ledger().was_cut_off(id, position);
         Ok(match self.gate().await? {

@@ -14,7 +14,7 @@ use super::tree::Tree;
 use crate::config::{BotConfig, Config};
 use crate::domain::{Event, Initiator, RunId, Surface, Usage};
 use crate::sandbox::Role;
-use crate::store::{Changes, Placed, RunRecord, Store, StoreError};
+use crate::store::{Changes, Placed, RunRecord, Store, StoreError, Waiter};
 use crate::tools::Menu;
 
 pub(super) struct Run {
@@ -24,6 +24,8 @@ pub(super) struct Run {
     /// Cancelled by Stop and by the time limit, this run's or, for a subtask, its parent's.
     pub cancel: CancellationToken,
     pub clock: Clock,
+    /// Runs while its guest replays, which a Bot that parks itself could otherwise do for free.
+    pub replays: Clock,
     pub surface: Mutex<Surface>,
 }
 
@@ -38,6 +40,7 @@ impl Run {
         Arc::new(Self {
             tree: tree.clone(),
             clock: Clock::new(record.elapsed),
+            replays: Clock::new(record.replayed),
             surface: Mutex::new(record.new.surface.clone()),
             record,
             cancel,
@@ -89,6 +92,12 @@ impl Run {
         self.tree.parts.host.store()
     }
 
+    /// The child that its call at `position` started, and waited for, before this process took over.
+    pub fn earlier_child(&self, position: u32) -> Option<&RunRecord> {
+        let earlier = Some(&self.tree.earlier).filter(|earlier| !earlier.is_empty())?;
+        earlier.get(&self.id().child(position))
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.tree.parts.ledger
     }
@@ -103,6 +112,18 @@ impl Run {
 
     pub fn emit(&self, event: Event<'_>) {
         self.tree.observer.event(self.id(), event);
+    }
+
+    /// Itself, about to wait.
+    pub fn waiter(&self, park: bool) -> Waiter {
+        let (run, thread) = (self.id().clone(), self.record.new.thread.clone());
+        Waiter {
+            run,
+            thread,
+            elapsed: self.clock.elapsed(),
+            replayed: self.replays.elapsed(),
+            park,
+        }
     }
 
     /// `messages`, wrapped for the store.

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Serialize;
 
@@ -57,6 +58,11 @@ impl Session {
                 store.journal(run.id())
             )?,
         };
+        let results = messages
+            .iter()
+            .filter(|(at, entry)| *at > record.start && entry.author == Author::Host);
+        let bytes = results.flat_map(|(_, entry)| entry.message.parts()).map(Part::size).sum();
+        run.tree.result_bytes.fetch_add(bytes, Relaxed);
         Ok(Self {
             journal: Journal::new(records, record.new.created_at.as_millisecond()),
             thread: Thread::new(messages, record.start..record.start + record.new.inputs.messages),

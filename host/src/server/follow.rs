@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+
 use super::app::App;
 use super::error::ApiError;
 use super::history;
@@ -62,6 +64,7 @@ impl Follower {
                 stream.finish(&Rest::Elsewhere, None);
             };
             let goes_on = has_left || conductor.is_driving();
+            conductor.look_again();
             tokio::join!(parting, async { goes_on && self.while_driving(&mut conductor).await });
         };
         if self.app.ending.run_until_cancelled(following).await.is_none() {
@@ -127,11 +130,21 @@ impl Follower {
         loop {
             let standing = self.next(conductor).await?;
             let can_go_on = self.can_go_on(&standing);
-            let Standing { run, ending, is_busy, is_unfinished, requests, awaited, .. } = standing;
+            let Standing {
+                run,
+                ending,
+                jobs_stopped,
+                is_busy,
+                is_unfinished,
+                requests,
+                awaited,
+                ..
+            } = standing;
             let is_news = *ended_before.get_or_insert_with(|| ending.as_ref().map(|_| run.clone()))
                 != Some(run);
             match ending {
                 _ if is_busy => {}
+                _ if jobs_stopped => return Ok(Rest::Ended(Ending::Stopped)),
                 Some(ending) if is_news && !matches!(ending, Ending::Done(_)) => {
                     return Ok(Rest::Ended(ending));
                 }
@@ -186,10 +199,9 @@ impl Follower {
     }
 
     async fn withdraw(&self, stake: Option<Stake>) {
-        if let Some(stake) = stake
-            && let Ok(Some(run)) = self.app.store().withdraw(&self.thread, stake).await
-        {
-            _ = runs::stop(self.app.store(), &run).await;
-        }
+        let Some(stake) = stake else { return };
+        let (store, turns) = (self.app.store(), stake.turns.clone());
+        let unfinished = store.withdraw(&self.thread, stake).await.unwrap_or_default();
+        join_all(unfinished.iter().chain(&turns).map(|run| runs::stop(store, run))).await;
     }
 }

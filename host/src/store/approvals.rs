@@ -14,6 +14,8 @@ use super::columns::{Json, Sql, Time};
 use super::{AllowanceKey, Page, Paging, Pen, Result, Store, now, waits};
 use crate::domain::{ApprovalId, RunId, ThreadId};
 
+const WITH_PERSON: &str = "root = ? AND holder IS NULL AND status = 'pending' AND +expires_at > ?";
+
 /// What the person is shown. It never changes, and `args` are what runs after a yes.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -276,9 +278,16 @@ fn recall_mail(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
 
 /// The pending requests of a root session that have reached the person, oldest first.
 pub(super) fn with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<Vec<Approval>> {
-    const PENDING: &str =
-        "root = ? AND holder IS NULL AND status = 'pending' AND +expires_at > ? ORDER BY rowid";
-    select(db, PENDING, params![root, now()])
+    select(db, &format!("{WITH_PERSON} ORDER BY rowid"), params![root, now()])
+}
+
+pub(super) fn any_with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<bool> {
+    Ok(db
+        .value::<bool>(
+            &format!("SELECT 1 FROM approvals WHERE {WITH_PERSON}"),
+            params![root, now()],
+        )?
+        .is_some())
 }
 
 /// A request past its deadline reads as expired, whether or not anyone has written that down.

@@ -121,7 +121,7 @@ fn close(
         if !finished {
             let mut below = live::of(db, &root)?;
             below.retain(|each| each.id.is_within(run));
-            stop_all(db, &below, |each| each.owner.is_none())?;
+            stop_all(db, &below, |each| each.owner.is_none() || each.tree == *run)?;
         }
         climbing::pass_on(db, thread)?;
         match finished {

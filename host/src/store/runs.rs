@@ -103,6 +103,8 @@ pub struct RunRecord {
     pub stop_requested: bool,
     /// The time charged to its limit, as of its last step.
     pub elapsed: Duration,
+    /// The time that its replays have taken, as of its last wait.
+    pub replayed: Duration,
     /// Tool calls so far.
     pub steps: u32,
     pub usage: Usage,
@@ -144,6 +146,7 @@ impl NewRun {
             here: true,
             stop_requested: false,
             elapsed: Duration::ZERO,
+            replayed: Duration::ZERO,
             steps: 0,
             usage: Usage::default(),
             ended_at: None,
@@ -319,6 +322,7 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
         here,
         stop_requested: row.get("stop")?,
         elapsed: Duration::from_millis(count("elapsed")?),
+        replayed: Duration::from_millis(count("replayed")?),
         steps: row.get("steps")?,
         usage: Usage {
             input_tokens: count("input_tokens")?,

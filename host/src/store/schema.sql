@@ -41,6 +41,7 @@ CREATE TABLE runs (
     owner         TEXT,                       -- the process that has it; none when parked or ended
     stop          INTEGER NOT NULL DEFAULT 0,
     elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit, as of its last step
+    replayed      INTEGER NOT NULL DEFAULT 0, -- spent on replays, as of its last wait
     steps         INTEGER NOT NULL DEFAULT 0,
     input_tokens  INTEGER NOT NULL DEFAULT 0,
     cached_tokens INTEGER NOT NULL DEFAULT 0,
@@ -198,7 +199,8 @@ CREATE TABLE queue (
     thread    TEXT NOT NULL,
     client_id TEXT,
     parts     TEXT NOT NULL,                  -- JSON
-    for_next  INTEGER NOT NULL                -- the run is stopping, and that is not meant for this
+    for_next  INTEGER NOT NULL,               -- the run is stopping, and that is not meant for this
+    announced INTEGER NOT NULL DEFAULT 0      -- it has ended a wait for mail, which it does only once
 );
 CREATE INDEX queue_by_thread ON queue (thread);
 

@@ -17,6 +17,8 @@ pub struct Stake {
     pub messages: Vec<String>,
     /// The run whose request or call it answered.
     pub run: Option<RunId>,
+    /// The turns that started the jobs whose requests it answered. They may have ended.
+    pub turns: Vec<RunId>,
 }
 
 /// The runs that a Stop has reached.
@@ -28,7 +30,11 @@ pub struct Stopping {
 impl Store {
     /// Marks the run on `thread` as stopped if it has, or is about to read, the `stake` of a client
     /// that has left. Returns that run. Messages that others have queued start the next turn.
-    pub async fn withdraw(&self, thread: &ThreadId, stake: Stake) -> Result<Option<RunId>> {
+    pub async fn withdraw(
+        &self,
+        thread: &ThreadId,
+        Stake { messages, run, .. }: Stake,
+    ) -> Result<Option<RunId>> {
         const MARK: &str = "WITH own (id) AS (SELECT value FROM json_each(?2))
             UPDATE runs SET stop = 1 WHERE thread = ?1 AND ended_at IS NULL AND (id = ?3
                 OR EXISTS (SELECT 1 FROM queue WHERE thread = ?1 AND client_id IN own)
@@ -40,8 +46,8 @@ impl Store {
             WHERE thread = ?1";
         let thread = thread.clone();
         self.write(move |db| {
-            let own = Json(&stake.messages);
-            let stopped = db.value(MARK, params![thread, own, stake.run])?;
+            let own = Json(&messages);
+            let stopped = db.value(MARK, params![thread, own, run])?;
             if stopped.is_some() {
                 db.run(SPARE, params![thread, own])?;
                 bells::ring(db, &thread, Topic::Stop)?;
@@ -97,6 +103,10 @@ fn stop(db: &Connection, owners: &Owners, run: &RunId) -> rusqlite::Result<Optio
     let mut reached = live::of(db, &root)?;
     reached
         .retain(|each| each.id.is_within(run) || thread == root && (is_last || each.turn == turn));
+    if thread == root && !reached.is_empty() {
+        // Whoever follows a turn that has ended learns from this why its jobs have.
+        db.run("UPDATE runs SET stop = 1 WHERE id = ? AND ended_at IS NOT NULL", [run])?;
+    }
     db.run(SILENCE, params![root, thread, is_last, turn])?;
     ending::stop_all(db, &reached, |run| is_unattended(run, owners))?;
     if live::on(db, &root)?.is_none() {

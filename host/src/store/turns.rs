@@ -59,7 +59,7 @@ impl Store {
             "UPDATE runs INDEXED BY live SET owner = ?1, waits = NULL, wake_at = NULL,
                 metadata = json_set(metadata, '$.bridgeVersion', ?2)
             WHERE root = ?3 AND ended_at IS NULL AND tree = ?4";
-        const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1 AND reports = 'call') ORDER BY id";
+        const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1 AND reports IS NOT 'mail') ORDER BY id";
         let (me, owners) = (self.me()?, self.owners.clone());
         let (id, root) = (run.id.clone(), run.thread.root());
         self.write_quietly(move |db| {

@@ -22,6 +22,8 @@ pub struct Waiter {
     pub thread: ThreadId,
     /// The time charged to it so far.
     pub elapsed: Duration,
+    /// The time that its replays have taken.
+    pub replayed: Duration,
     /// Whether to give it up if it has to wait.
     pub park: bool,
 }
@@ -101,12 +103,13 @@ impl Pen {
             move |db, Waiter { thread, .. }, timed_out| {
                 let (mail, running) =
                     (mail::take(db, thread, MAX_RESULT)?, live::jobs_of(db, thread)?);
-                let more = waits::has_unread(db, thread)?;
+                let more = waits::has_news(db, thread)?;
                 // Nobody but the person could write to a root that has no jobs.
                 let in_vain = running.is_empty() && thread.parent_call().is_none();
                 if mail.is_empty() && !(more || timed_out || in_vain) {
                     return Ok(None);
                 }
+                db.run("UPDATE queue SET announced = 1 WHERE thread = ?", [thread])?;
                 caller
                     .say(db, Ok(json!({"mail": mail, "more": more, "running": running})))
                     .map(Some)
@@ -164,9 +167,10 @@ impl Pen {
     ) -> Result<Waited<T>> {
         const OVER: &str = "UPDATE runs SET waits = NULL, deadline = NULL, wake_at = NULL
             WHERE id = ? AND coalesce(waits, deadline) IS NOT NULL";
-        const WAIT: &str = "UPDATE runs SET waits = ?, deadline = ?, wake_at = NULL, elapsed = ?, owner = iif(?, NULL, owner) WHERE id = ?";
+        const WAIT: &str = "UPDATE runs SET waits = ?, deadline = ?, wake_at = NULL, elapsed = ?,
+            replayed = ?, owner = iif(?, NULL, owner) WHERE id = ?";
         self.now(move |db| {
-            let Waiter { run, thread, elapsed, park } = &waiter;
+            let Waiter { run, thread, elapsed, replayed, park } = &waiter;
             if runs::is_stopped(db, run)? {
                 return Ok(Waited::Stopped);
             }
@@ -178,8 +182,9 @@ impl Pen {
             {
                 return db.run(OVER, [run]).map(|_| Waited::Over(found));
             }
-            let park = *park || !approvals::with_person(db, &root)?.is_empty();
-            db.run(WAIT, params![waits, deadline, elapsed.as_millis() as i64, park, run])?;
+            let park = *park || approvals::any_with_person(db, &root)?;
+            let [elapsed, replayed] = [elapsed, replayed].map(|time| time.as_millis() as i64);
+            db.run(WAIT, params![waits, deadline, elapsed, replayed, park, run])?;
             waits::review(db, thread)?;
             ending::rebalance(db, &root)?;
             let left =

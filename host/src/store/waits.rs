@@ -38,7 +38,7 @@ pub(super) fn review(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()>
     let wake_at = match waits {
         Waits::Answers => db.value(ANSWERED, params![run, thread])?,
         Waits::Jobs => (!live::is_asking(db, &run, thread)?).then_some(READY),
-        Waits::Mail => has_unread(db, thread)?.then_some(READY).or(deadline),
+        Waits::Mail => has_news(db, thread)?.then_some(READY).or(deadline),
     };
     if wake_at != before {
         db.run("UPDATE runs SET wake_at = ? WHERE id = ?", params![wake_at, run])?;
@@ -55,4 +55,11 @@ pub(super) fn has_unread(db: &Connection, thread: &ThreadId) -> rusqlite::Result
     const UNREAD: &str =
         "SELECT 1 FROM mail WHERE thread = ?1 UNION ALL SELECT 1 FROM queue WHERE thread = ?1";
     Ok(db.value::<bool>(UNREAD, [thread])?.is_some())
+}
+
+/// Like [`has_unread`], less the messages that the run knows of. Only a model step takes those in.
+pub(super) fn has_news(db: &Connection, thread: &ThreadId) -> rusqlite::Result<bool> {
+    const NEWS: &str = "SELECT 1 FROM mail WHERE thread = ?1
+        UNION ALL SELECT 1 FROM queue WHERE thread = ?1 AND NOT announced";
+    Ok(db.value::<bool>(NEWS, [thread])?.is_some())
 }

@@ -97,8 +97,10 @@ fn cut_off(
     Ok(lost.map(|(write, _)| write).collect())
 }
 
+/// Of `run` and its descendants, whose own parents may not live to pass that on.
 pub(super) fn summary(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<(String, Status)>> {
-    Ok(of_run(db, run)?.into_iter().map(|write| (write.tool, write.status)).collect())
+    const BELOW: &str = "SELECT tool, status FROM writes WHERE run >= ?1 AND run < ?1 || '/' ORDER BY run, position";
+    db.all(BELOW, [run], |row| row.try_into())
 }
 
 pub(super) fn of_run(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<Write>> {

@@ -8,10 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{JobTool, Listed, Post, Source, host_tools};
 use crate::config::Globs;
-use crate::domain::{Digest, Schema, Secrets, ToolSpec};
-
-/// The longest name that every provider takes.
-const MAX_NAME: usize = 64;
+use crate::domain::{Digest, Schema, Secrets, ToolSpec, full_name};
 
 /// A source, and what the operator says about its tools.
 pub struct Supply {
@@ -192,25 +189,6 @@ impl Catalog {
     }
 }
 
-/// Whether every provider takes `name` for a tool.
-pub fn is_valid_name(name: &str) -> bool {
-    (1..=MAX_NAME).contains(&name.len()) && name.chars().all(fits)
-}
-
-fn fits(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
-}
-
-/// `<source>_<tool>`, made to fit. Where that loses letters, a digest keeps names apart.
-pub(super) fn full_name(source: &str, tool: &str) -> String {
-    let whole = format!("{source}_{tool}");
-    let name: String = whole.chars().map(|c| if fits(c) { c } else { '_' }).collect();
-    if name.len() <= MAX_NAME && whole.is_ascii() {
-        return name;
-    }
-    format!("{name:.*}_{:.8}", MAX_NAME - 9, Digest::of(&whole).to_string())
-}
-
 fn granted(name: String, supply: &Arc<Supply>, listed: &Listed, secrets: &Secrets) -> Tool {
     let own_name = listed.spec.name.clone();
     // A server may put its own settings in a description or a default.
@@ -224,20 +202,5 @@ fn granted(name: String, supply: &Arc<Supply>, listed: &Listed, secrets: &Secret
             || supply.trust_hints && listed.idempotent_hint,
         runner: Runner::Source { supply: supply.clone(), own_name },
         schema: OnceLock::new(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_are_made_to_fit_and_stay_apart() {
-        assert_eq!(full_name("crm", "accounts.list"), "crm_accounts_list");
-        let long = "x".repeat(80);
-        let tools = [format!("{long}1"), format!("{long}2"), "検索".into(), "削除".into()];
-        let names: Vec<_> = tools.iter().map(|tool| full_name("crm", tool)).collect();
-        assert!(names.iter().all(|name| is_valid_name(name)), "{names:?}");
-        assert!(names[0] != names[1] && names[2] != names[3], "{names:?}");
     }
 }

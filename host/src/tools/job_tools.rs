@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::catalog::full_name;
 use super::host_tools::{Post, text, tool};
 use super::{Runner, Tool};
+use crate::domain::full_name;
 
 const SPAWN: &str = "as a job in the background, and returns the job's name at once. Its result \
     comes as mail.";

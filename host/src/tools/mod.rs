@@ -9,7 +9,7 @@ mod mcp;
 mod output;
 mod source;
 
-pub use catalog::{Catalog, Listing, Menu, Runner, Supply, Tool, is_valid_name};
+pub use catalog::{Catalog, Listing, Menu, Runner, Supply, Tool};
 pub use computer::Computer;
 pub use host_tools::Post;
 pub use job_tools::JobTool;

@@ -362,3 +362,25 @@ fn the_sdk_has_a_typed_door_to_each_tool() {
     assert_has(&results[6][1][1], "no tool `ask_nobody`");
     assert!(results[8]["error"].as_str().unwrap().starts_with("You have started no job `c-1`"));
 }
+
+#[test]
+fn a_message_from_the_person_ends_one_wait_and_not_every_later_one() {
+    let desk = Desk::start();
+    let project = desk.team("");
+    project
+        .run(json!([spawn("a", json!([pay("x")])), gather(1), decide("escalate"), gather(1)]))
+        .waits();
+    project.run("[]").exits(3, &["Your message is queued"]);
+    project.allow();
+    assert_eq!(answers(&project.resume())[1], json!([]));
+    assert_eq!(project.column(&["runs"], "steps"), ["5", "1", "0"]);
+}
+
+#[test]
+fn an_answer_that_nests_too_deep_for_a_reader_comes_as_text() {
+    let desk = Desk::start();
+    let project = desk.team("");
+    let deep = "[".repeat(124) + &"]".repeat(124);
+    let results = project.run(json!([spawn("a", json!([["echo", deep]])), gather(1)])).json();
+    assert_eq!(results[1][0]["answers"][0]["answer"], format!("[{deep}]"));
+}

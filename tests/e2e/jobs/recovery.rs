@@ -134,3 +134,49 @@ fn a_delegate_that_cannot_load_is_an_error_result() {
     assert_refused(&results[1], "The task is empty");
     assert_eq!(tree(&project), ["helper done", "a-1 done"]);
 }
+
+#[test]
+fn after_a_crash_no_later_call_of_a_batch_overtakes_a_running_child() {
+    let desk = Desk::start();
+    for (child, gate) in [("ask_b", "job"), ("run_subagent", "subtask")] {
+        let project = desk.team("");
+        let slow = json!({"task": json!([at(&format!("hold {gate}")), at(gate)]).to_string(), "answer": "x"});
+        // The first is refused, and so has its result before the crash.
+        let batch = json!(["call", [["ask_a", {"task": ""}], ["cancel_subagent", {"job": "b-1"}], ["crm_lookup", {"key": "after"}], [child, slow]]]);
+        let root = project.start(json!([batch]));
+        desk.meet(gate);
+        project.wait_until("the refusal is stored", || project.results("t") == ["error"]);
+        drop(root);
+        desk.open(gate);
+        assert_eq!(project.resume().json()[0][3][0], "ok");
+        assert!(desk.keys("lookup").ends_with(&[gate, "after"].map(String::from)));
+    }
+}
+
+#[test]
+fn a_call_that_asks_only_after_the_crash_leaves_no_running_child_behind() {
+    let desk = Desk::start();
+    let project = desk.team("");
+    project.add(&rule("crm_pay", "", "allow"));
+    let slow = |script: Value| json!(["run_subagent", {"task": script.to_string(), "answer": "x"}]);
+    let root = project.start(json!([["call", [slow(json!([])), ["crm_pay", {"key": "x"}], slow(json!([at("hold slow")]))]]]));
+    desk.meet("slow");
+    drop(root);
+    desk.open("slow");
+    project.edit("'allow'", "'ask'");
+    project.resume().waits();
+    assert_eq!(project.statuses(), ["waiting", "done", "done"]);
+}
+
+#[test]
+fn a_run_whose_replays_have_taken_too_long_fails() {
+    let desk = Desk::start();
+    let project = desk.team("");
+    project.run(json!([ask("a", json!([pay("x")]))])).waits();
+    database(&project).execute("UPDATE runs SET replayed = 600000 WHERE job = 'a-1'", []).unwrap();
+    project.allow();
+    assert_refused(
+        &project.resume().json()[0],
+        "replaying passed its time limit of 10m (`limits.turn`)",
+    );
+}

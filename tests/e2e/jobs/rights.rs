@@ -241,3 +241,18 @@ fn a_check_in_has_no_jobs_and_its_task_is_refused_them() {
     let results = follow(&format!("/api/suggestions/{}/start", suggestion.as_str().unwrap()));
     (0..2).for_each(|step| assert_refused(&results[step], "starts no subtasks and no jobs"));
 }
+
+#[test]
+fn a_rule_on_a_delegate_whose_tools_are_renamed_has_to_use_their_real_names() {
+    let desk = Desk::start();
+    let project = bots(&desk, &[("helper", "delegates = ['révi']"), ("'révi'", "")]);
+    project.add(&rule("spawn_révi", "", "deny"));
+    let real = bothy::domain::full_name("spawn", "révi");
+    project.run("[]").exits(2, &[&format!("did you mean `{real}`?")]);
+    project.edit("spawn_révi", &real);
+    let results = project
+        .run(json!([["door", "spawn", ["révi", "[]"]], ["door", "ask", ["révi", "[[\"job\"]]"]]]))
+        .json();
+    assert_has(&results[0]["error"], "Denied by the rule");
+    assert_eq!(results[1], r#"["révi-1"]"#);
+}

@@ -84,11 +84,44 @@ fn stop_reaches_the_jobs_of_a_finished_turn_and_their_mail_wakes_nothing() {
             ),
             _ => root.signal(Signal::INT),
         }
-        assert_eq!(root.wait().code, Some(i32::from(way == "ctrl-c")));
+        assert_eq!(root.wait().code, Some(i32::from(way != "job")));
         project.resume().answer();
         assert_all_stopped(&desk, &project, "done");
         assert_has(project.bothy(&["show", "t"]).answer(), "it was stopped");
     }
+}
+
+#[test]
+fn a_client_that_answered_a_background_job_stops_it_by_leaving_or_hears_of_a_stop() {
+    for leaves in [true, false] {
+        let desk = Desk::start();
+        let project = desk.team("");
+        let server = Served::start(&project);
+        let asked =
+            server.say(json!([spawn("a", json!([pay("x"), at("hold paid")])), gather(1)])).finish();
+        let resumed = server.agui(json!({"resume": asked.resolved(json!({"approved": true}))}));
+        desk.meet("paid");
+        if leaves {
+            drop(resumed);
+        } else {
+            assert_eq!(server.post("/api/runs/run/stop", json!({})).0, 200);
+            assert_eq!(resumed.finish().end()["outcome"]["type"], "cancelled");
+        }
+        project
+            .wait_until("the job has stopped", || tree(&project) == ["helper done", "a-1 stopped"]);
+    }
+}
+
+#[test]
+fn the_report_of_a_stopped_job_names_the_writes_of_all_below_it() {
+    let desk = Desk::start();
+    let project = team(&desk);
+    let job = json!([pay("1"), ask("b", json!([pay("2"), subtask(json!([pay("hold 3")]))]))]);
+    let results = project.run(json!([spawn("a", job), at("meet 3"), cancel("a-1")])).json();
+    assert_eq!(
+        results[2][1]["error"],
+        "it was stopped\nWrites it completed: crm_pay (2 times)\nWrites with outcome unknown: crm_pay"
+    );
 }
 
 #[test]

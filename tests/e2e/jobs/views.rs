@@ -55,6 +55,20 @@ fn the_listing_and_the_live_view_show_each_run_under_its_parent() {
 }
 
 #[test]
+fn jobs_that_do_not_fit_on_the_screen_are_counted() {
+    let desk = Desk::start();
+    let project =
+        desk.team("max_subagents = 210\nmax_subagents_ceiling = 210\nmax_turn_children = 210");
+    project.edit("[bots.helper]", "[bots.helper]\nlimits = { steps = 300 }");
+    let job = json!(["ask_a", {"task": json!([tool("wait_for_message", json!({}))]).to_string()}]);
+    let mut terminal = Terminal::start(
+        &project,
+        &["run", "helper", &json!([["call", vec![job; 210]]]).to_string()],
+    );
+    terminal.wait_for(&["a-195: ", "… and 15 more"]);
+}
+
+#[test]
 fn the_terminal_asks_while_other_jobs_go_on() {
     let desk = Desk::start();
     let project = desk.team("");
@@ -83,6 +97,10 @@ fn a_chat_goes_on_while_jobs_run() {
     terminal.wait_until(|screen| screen.ends_with("\n>"));
     terminal.press("[[\"echo\", \"42\"]]\r");
     terminal.wait_for(&["says:\n[42]", "Enter writes a message"]);
+    terminal.press("\r");
+    terminal.wait_until(|screen| screen.ends_with("\n>"));
+    terminal.press("/exit\r");
+    terminal.wait_for(&["That command has to wait"]);
     desk.open("late");
     terminal.wait_until(|screen| screen.contains("\"kind\":\"result\"") && screen.ends_with("\n>"));
     assert_eq!(tree(&project), ["helper done", "a-1 done", "helper done", "helper done"]);

@@ -1,23 +1,20 @@
 //! [`Live`]: the tree of what is running, redrawn each frame. Events only change its state, so a
 //! burst of them costs one drawing.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-use console::{Style, Term, truncate_str};
+use console::{Term, truncate_str};
 
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
-use super::{FRAME, describe_call, describe_ending};
+use super::node::{Node, RECENT, WIDTH, margins, paint, tail};
+use super::{FRAME, describe_call};
 use crate::cli::{output, text};
-use crate::domain::{Ending, Entry, Event, Message, Observer, RUN_SUBAGENT, RunId, Status, Who};
+use crate::domain::{Entry, Event, Message, Observer, RUN_SUBAGENT, RunId, Status, Who};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-/// How many of a run's steps are shown under it.
-const RECENT: usize = 3;
-/// Lines are cut to the terminal's width when they are drawn.
-const WIDTH: usize = 400;
 
 pub(in crate::cli) struct Live(Mutex<State>);
 
@@ -39,24 +36,6 @@ struct State {
 enum Line {
     Step(String),
     Words(String),
-}
-
-#[derive(Default)]
-struct Node {
-    title: String,
-    /// What stands before its title once it has ended.
-    kind: &'static str,
-    steps: u32,
-    /// The calls in flight, by the position of their result.
-    calls: BTreeMap<u32, String>,
-    recent: VecDeque<String>,
-    /// What the model is doing, and the end of what it has written.
-    model: Option<(&'static str, String)>,
-    parked: bool,
-}
-
-fn paint() -> Style {
-    Style::new().for_stderr()
 }
 
 impl Live {
@@ -273,6 +252,7 @@ impl State {
                 ["", below],
                 &spinner,
                 &time,
+                RECENT,
                 self.streaming.is_some(),
                 width,
             )),
@@ -283,79 +263,22 @@ impl State {
             }
         }
         let depths: Vec<_> = children.iter().map(|((_, calls), _)| calls.len()).collect();
-        for (index, (_, node)) in children.iter().enumerate() {
+        // Children give up their steps before any is left out.
+        let room = (height * 2 / 3).saturating_sub(lines.len());
+        let steps = (room / children.len().max(1)).saturating_sub(1).min(RECENT);
+        let shown = if children.len() > room { room.saturating_sub(1) } else { children.len() };
+        for (index, (_, node)) in children.iter().enumerate().take(shown) {
             let [branch, below] = margins(&depths[index..]);
-            lines.extend(node.lines([&branch, &below], &spinner, "", false, width));
+            lines.extend(node.lines([&branch, &below], &spinner, "", steps, false, width));
         }
+        lines.extend(
+            (shown < children.len()).then(|| format!("… and {} more", children.len() - shown)),
+        );
         let fitted =
             lines.iter().map(|line| truncate_str(line, width.saturating_sub(1), "…").into_owned());
         let unfinished = self.streaming.as_deref().filter(|line| !line.is_empty());
         let unfinished = unfinished
             .map(|line| text::prose(tail(line, width * height / 3)).replace('\t', "    "));
-        unfinished.into_iter().chain(fitted.take(height * 2 / 3)).collect::<Vec<_>>().join("\n")
+        unfinished.into_iter().chain(fitted).collect::<Vec<_>>().join("\n")
     }
-}
-
-/// What stands before a child's title and before its steps. `depths` start with its own.
-fn margins(depths: &[usize]) -> [String; 2] {
-    let goes_on = |level: usize| depths[1..].iter().find(|&&depth| depth <= level) == Some(&level);
-    let rail = |level| if goes_on(level) { "│  " } else { "   " };
-    let above: String = (1..depths[0]).map(rail).collect();
-    let branch = if goes_on(depths[0]) { "├─ " } else { "└─ " };
-    [format!("{above}{branch}"), format!("{above}{}{:.2}", rail(depths[0]), rail(depths[0] + 1))]
-}
-
-impl Node {
-    fn lines(
-        &self,
-        [branch, below]: [&str; 2],
-        spinner: &str,
-        time: &str,
-        hide_model: bool,
-        width: usize,
-    ) -> Vec<String> {
-        let (spinner, waiting) = if self.parked { ("◦", " · waiting") } else { (spinner, "") };
-        let facts =
-            paint().dim().apply_to(format!("· {}{waiting}{time}", text::count(self.steps, "step")));
-        let doing =
-            self.doing(spinner, hide_model, width).into_iter().map(|line| format!("{below}{line}"));
-        [format!("{branch}{spinner} {} {facts}", self.title)].into_iter().chain(doing).collect()
-    }
-    fn model_wrote(&mut self, verb: &'static str, more: &str) {
-        let before = self
-            .model
-            .take()
-            .filter(|(was, _)| *was == verb)
-            .map(|(_, text)| text)
-            .unwrap_or_default();
-        self.model = Some((verb, tail(&(before + more), WIDTH).into()));
-    }
-
-    /// Its last few steps, finished or not.
-    fn doing(&self, spinner: &str, hide_model: bool, width: usize) -> Vec<String> {
-        let mut lines: Vec<_> = self.recent.iter().cloned().collect();
-        lines.extend(self.calls.values().take(RECENT).map(|call| format!("{spinner} {call}")));
-        if let Some((verb, written)) = self.model.as_ref().filter(|_| !hide_model) {
-            let written = text::brief(tail(written, width.saturating_sub(24)), WIDTH);
-            lines.push(paint().dim().apply_to(format!("{verb}… {written}")).to_string());
-        }
-        lines.split_off(lines.len().saturating_sub(RECENT))
-    }
-
-    fn ending(&self, ending: &Ending) -> [String; 2] {
-        let mark = match ending {
-            Ending::Done(_) => paint().green().apply_to('✓'),
-            Ending::HandedBack { .. } => paint().yellow().apply_to('↩'),
-            Ending::Failed(_) | Ending::Stopped => paint().red().apply_to('✗'),
-        };
-        let steps = paint().dim().apply_to(format!("· {}", text::count(self.steps, "step")));
-        [
-            format!("{mark} {} {} {steps}", self.kind, self.title),
-            paint().dim().apply_to(format!("  └ {}", describe_ending(ending, WIDTH))).to_string(),
-        ]
-    }
-}
-
-fn tail(text: &str, bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

@@ -3,6 +3,7 @@
 
 mod echo;
 mod live;
+mod node;
 mod plain;
 
 use std::io::{self, IsTerminal};

@@ -1,7 +1,7 @@
 //! The AG-UI endpoint. The server's history is the truth, so of all that a client sends, only
 //! [`News`] counts.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
@@ -242,10 +242,20 @@ async fn answer(
     }
 
     let mut any = host.hear_from_client(bot, thread, surface, outcomes).await? > 0;
+    let mut turns = BTreeSet::from_iter(names_request.then(|| run.new.id.clone()));
     for ((decision, remarks), id) in decisions {
-        any |= matches!(store.decide(&id, decision, remarks).await?, Decided::Recorded(_));
+        if let Decided::Recorded(request) = store.decide(&id, decision, remarks).await? {
+            any = true;
+            turns.insert(request.run_id.top());
+        }
     }
-    let stake = Stake { run: (any || names_request).then_some(run.new.id), messages: Vec::new() };
+    // A turn that has not ended is stopped as the run, which spares what others have queued.
+    turns.retain(|turn| *turn != run.new.id || run.ending.is_some());
+    let stake = Stake {
+        run: (any || names_request).then_some(run.new.id),
+        turns: turns.into_iter().collect(),
+        messages: Vec::new(),
+    };
     Ok(Delivered { claim: None, moved_on: any, stake })
 }
 
