@@ -62,8 +62,9 @@ pub fn trees() {
 
 /// From the job's model writing its call of `send` to the parent's model being asked with that mail.
 pub fn mail() {
+    println!("{:8.1} ms  of each figure below is the way to the model and back", bare_step());
     for (title, pause, samples) in
-        [("waits in memory", 20, 101), ("is parked", 2200, 9), ("has ended its turn", 20, 101)]
+        [("waits in memory", 20, 101), ("is parked", 2200, 21), ("has ended its turn", 20, 101)]
     {
         let (sent, times, heard) =
             (Mutex::new(Instant::now()), Arc::new(Mutex::new(Vec::new())), Latch::default());
@@ -99,4 +100,24 @@ pub fn mail() {
             [times[samples / 2], times[samples - 1]].map(|time| time.as_secs_f64() * 1e3);
         println!("{median:8.1} ms  mail to a parent that {title} (at most {worst:.1} ms)");
     }
+}
+
+/// The median time from a reply to the next request, after a pause, for a call that does nothing.
+fn bare_step() -> f64 {
+    let (sent, times) = (Mutex::new(None::<Instant>), Arc::new(Mutex::new(Vec::new())));
+    let measured = times.clone();
+    let model = Model::start(move |asked| {
+        measured.lock().unwrap().extend(sent.lock().unwrap().map(|sent| sent.elapsed()));
+        std::thread::sleep(Duration::from_millis(20));
+        *sent.lock().unwrap() = Some(Instant::now());
+        if asked.all("tool").len() < 21 {
+            calls([("ask_a", json!({"task": ""}))])
+        } else {
+            text("done")
+        }
+    });
+    turn(&Served::start(&team(&model)), "t".into(), "go");
+    let mut times = times.lock().unwrap();
+    times.sort_unstable();
+    times[10].as_secs_f64() * 1e3
 }

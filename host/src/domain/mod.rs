@@ -17,7 +17,7 @@ mod tool_name;
 pub use digest::Digest;
 pub use event::{Event, Observer, Who};
 pub use ids::{ApprovalId, RunId, ThreadId};
-pub use json::read_own;
+pub use json::{depth, read_own};
 pub use mail::{Mail, News, PARENT};
 pub use message::{Author, Blob, Echo, Entry, Message, Part, Sent, ToolCall, Usage, text_of};
 pub use report::within_limit;

@@ -3,7 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Answer, Ending, Final, MAX_DEPTH, MAX_RESULT, Outcome, Status, ThreadId};
+use super::{
+    Action, Answer, Ending, Final, MAX_DEPTH, MAX_RESULT, Outcome, Status, ThreadId, depth,
+};
 
 /// How much is kept of each argument of a completed write, if the report is too long otherwise.
 const SHORTENED: usize = 200;
@@ -73,15 +75,6 @@ pub fn within_limit(answer: Answer, limit: usize) -> Value {
         Answer::Json(value) if depth(&value) <= MAX_DEPTH => value,
         _ => text.into(),
     }
-}
-
-fn depth(value: &Value) -> usize {
-    let below = match value {
-        Value::Array(items) => items.iter().map(depth).max(),
-        Value::Object(fields) => fields.values().map(depth).max(),
-        _ => None,
-    };
-    below.map_or(0, |below| below + 1)
 }
 
 /// Only what is handed back has to be whole, since the parent repeats it.

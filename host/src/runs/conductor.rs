@@ -248,8 +248,11 @@ impl Conductor {
             .chain(self.is_elsewhere.then_some(LOOK_AGAIN))
             .min()
             .map(|due| Instant::now() + due);
-        self.unfinished = unfinished;
-        if matches!(last.ending, Some(Ending::Done(_))) && !self.unfinished.is_empty() {
+        let is_unfinished = !unfinished.is_empty();
+        // One whose task is yet to be settled may have been parked, and then ended by the store.
+        self.unfinished.retain(|run| self.taken.contains(run));
+        self.unfinished.extend(unfinished);
+        if matches!(last.ending, Some(Ending::Done(_))) && is_unfinished {
             self.outlived = Some(top.clone());
         }
         let is_called = is_called && !self.troubled.contains_key(&top);
@@ -260,7 +263,7 @@ impl Conductor {
                 || stopping && last.ending.is_some(),
             is_here: here || self.is_driving(),
             is_elsewhere: self.is_elsewhere,
-            is_unfinished: !self.unfinished.is_empty(),
+            is_unfinished,
             jobs_stopped: last.stop_requested && self.outlived.as_ref() == Some(&top),
             run: top,
             ending: last.ending,

@@ -185,7 +185,7 @@ fn a_timeout_a_cancellation_and_the_askers_end_each_deny_and_remove_the_request(
     let statuses = |project: &Project| project.column(&["approvals", "--all"], "status");
     let job = || spawn("a", json!([pay("x")]));
 
-    let project = trusted_root(&desk, "approval_timeout = '1s'");
+    let project = trusted_root(&desk, "approval_timeout = '3s'");
     let results = project.run(json!([job(), gather(2), decide("allow")])).json();
     assert_refused(&steps(&results[1][1])[0], "nobody answered");
     assert_refused(&results[2], "it was expired");

@@ -4,6 +4,8 @@
 use json_patch::{CopyOperation, MoveOperation, Patch, PatchOperation};
 use serde_json::Value;
 
+use crate::domain::depth;
+
 const MAX_DEPTH: usize = 64;
 /// In bytes of JSON, over one reply.
 const MAX_COPIED: usize = 4 << 20;
@@ -61,13 +63,4 @@ fn source(step: &PatchOperation) -> Option<&str> {
         | PatchOperation::Move(MoveOperation { from, .. }) => Some(from.as_str()),
         _ => None,
     }
-}
-
-fn depth(value: &Value) -> usize {
-    let deepest = match value {
-        Value::Array(items) => items.iter().map(depth).max(),
-        Value::Object(fields) => fields.values().map(depth).max(),
-        _ => None,
-    };
-    deepest.map_or(0, |below| below + 1)
 }
