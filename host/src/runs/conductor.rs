@@ -152,7 +152,8 @@ impl Conductor {
                 }
             }
         }
-        let looked = self.look().await;
+        // Boxed, since most of those that wait here never look.
+        let looked = Box::pin(self.look()).await;
         self.must_look = false;
         looked.inspect_err(|_| self.due = Some(Instant::now() + LOOK_AGAIN))
     }

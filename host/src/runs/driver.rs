@@ -38,7 +38,8 @@ pub(super) fn drive(
         run.emit(Event::Started(&run.record.new.who()));
         let (mut session, mut log) =
             (Session::open(run.clone(), history, mail).await?, String::new());
-        let ending = match within_time_limit(&run, play(&mut session, &mut log)).await {
+        let halt = within_time_limit(&run, pin!(play(&mut session, &mut log))).await;
+        let ending = match halt {
             Halt::End(ending) => ending,
             Halt::Closed(ending) => {
                 run.emit(Event::Ended(&ending));
@@ -56,8 +57,8 @@ pub(super) fn drive(
 }
 
 /// At the limit the work is cancelled and not dropped, so that calls in flight get their results.
-async fn within_time_limit(run: &Run, work: impl Future<Output = Halt>) -> Halt {
-    let (mut work, (limit, _)) = (pin!(work), run.time_limit());
+async fn within_time_limit(run: &Run, mut work: impl Future<Output = Halt> + Unpin) -> Halt {
+    let (limit, _) = run.time_limit();
     tokio::select! {
         biased;
         halt = &mut work => return halt,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 
 use super::app::App;
 use super::error::ApiError;
@@ -65,9 +65,11 @@ impl Follower {
             };
             let goes_on = has_left || conductor.is_driving();
             conductor.look_again();
-            tokio::join!(parting, async { goes_on && self.while_driving(&mut conductor).await });
+            // Boxed, so that a stream does not carry this for as long as it waits.
+            Box::pin(join(parting, async { goes_on && self.while_driving(&mut conductor).await }))
+                .await;
         };
-        if self.app.ending.run_until_cancelled(following).await.is_none() {
+        if self.app.ending.run_until_cancelled(Box::pin(following)).await.is_none() {
             stream.finish(&Rest::Trouble(ApiError::draining().error), None);
         }
     }
@@ -124,7 +126,7 @@ impl Follower {
     /// Unless it `began` a turn, one that had ended at the start is followed on through its jobs.
     async fn until_rest(&self, conductor: &mut Conductor, began: bool) -> Result<Rest, ApiError> {
         if self.thread.parent_call().is_some() {
-            return self.until_child_rests(conductor).await;
+            return Box::pin(self.until_child_rests(conductor)).await;
         }
         let mut ended_before: Option<Option<RunId>> = began.then_some(None);
         loop {
