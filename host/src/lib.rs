@@ -5,7 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`cli`], [`server`] | The ways in: the terminal; HTTP and AG-UI. No rules live here. |
-//! | [`runs`] | A run's life: start, park, resume, stop; subtasks, routines. |
+//! | [`runs`] | A run's life: start, park, resume, stop; subtasks, jobs, routines. |
 //! | [`sandbox`] | wasmtime: the engine, limits and imports. |
 //! | [`gate`] | Grants, schemas and rules, as pure functions. |
 //! | [`tools`], [`models`] | The outside world. |

@@ -80,7 +80,7 @@ pub(super) enum Command {
     },
     /// Print a thread's transcript
     Show {
-        /// A conversation's id or a subtask's
+        /// A conversation's id, a subtask's or a job's
         thread: ThreadId,
         #[command(flatten)]
         json: Json,

@@ -25,6 +25,8 @@ pub(super) struct Following<'a> {
     last_ended: Option<RunId>,
     /// Whether there is a person who has not put the requests off.
     can_ask: bool,
+    /// Whether Enter lets them write a message.
+    may_write: bool,
     has_said_elsewhere: bool,
 }
 
@@ -54,67 +56,72 @@ impl<'a> Following<'a> {
             endings,
             last_ended,
             can_ask,
+            may_write: false,
             has_said_elsewhere: false,
         }
     }
 
     /// In a chat the person can write while the jobs of a finished turn run.
     pub async fn see_through(mut self, is_chat: bool) -> Result<Exit> {
-        let (progress, mut exit, mut known) = (self.progress.clone(), Exit::Done, None);
-        let mut may_write = false;
+        let (mut exit, mut known) = (Exit::Done, None);
         loop {
             let standing = match known.take().filter(|standing| self.needs_screen(standing)) {
                 Some(standing) => standing,
-                None => {
-                    let next = async {
-                        tokio::select! {
-                            standing = self.until_screen_is_needed() => Some(standing),
-                            Ok(Some(_)) = prompt::line(""), if may_write => None,
-                        }
-                    };
-                    match progress.during(next).await {
-                        Some(standing) => standing?,
-                        None => {
-                            self.take_message().await?;
-                            continue;
-                        }
-                    }
-                }
+                None => self.show_progress().await?,
             };
             if standing.is_elsewhere && !std::mem::replace(&mut self.has_said_elsewhere, true) {
                 output::note("Another process has this turn or its jobs. Following it.");
             }
             for (run, ending) in self.endings.drain(..) {
-                exit = conclude(ending, progress.showed_answer(&run))?;
+                exit = conclude(ending, self.progress.showed_answer(&run))?;
             }
             if self.must_ask(&standing) {
                 known = self.ask(standing).await?;
             } else if let Some(trouble) = standing.trouble {
                 return Err(trouble.into());
-            } else if !is_at_rest(&standing) {
-                if is_chat
-                    && has_terminal()
-                    && standing.ending.is_some()
-                    && standing.is_unfinished
-                    && !may_write
-                {
-                    may_write = true;
-                    progress.hint("Enter writes a message");
-                }
-            } else {
-                return Ok(match (&standing.requests[..], standing.is_unfinished) {
-                    (_, false) if standing.jobs_stopped => conclude(Ending::Stopped, false)?,
-                    (_, false) => exit,
-                    ([], true) => {
-                        output::note(
-                            "Waiting for the application that declared its tools. A new message moves the turn on.",
-                        );
-                        Exit::Waiting
-                    }
-                    (requests, true) => self.leave_waiting(requests),
-                });
+            } else if is_at_rest(&standing) {
+                return self.leave(&standing, exit);
+            } else if is_chat
+                && has_terminal()
+                && standing.ending.is_some()
+                && standing.is_unfinished
+            {
+                self.may_write = true;
+                self.progress.hint("Enter writes a message");
             }
         }
+    }
+
+    /// Shows what is running until the screen is needed for something else.
+    async fn show_progress(&mut self) -> Result<Standing> {
+        let (progress, may_write) = (self.progress.clone(), self.may_write);
+        loop {
+            let next = async {
+                tokio::select! {
+                    standing = self.until_screen_is_needed() => Some(standing),
+                    Ok(Some(_)) = prompt::line(""), if may_write => None,
+                }
+            };
+            match progress.during(next).await {
+                Some(standing) => return Ok(standing?),
+                None => self.take_message().await?,
+            }
+        }
+    }
+
+    /// `exit` is that of the last turn to end.
+    fn leave(&self, standing: &Standing, exit: Exit) -> Result<Exit> {
+        Ok(match (&standing.requests[..], standing.is_unfinished) {
+            (_, false) if standing.jobs_stopped => conclude(Ending::Stopped, false)?,
+            (_, false) => exit,
+            ([], true) => {
+                output::note(
+                    "Waiting for the application that declared its tools. A new message moves the turn on.",
+                );
+                Exit::Waiting
+            }
+            (requests, true) => self.leave_waiting(requests),
+        })
     }
 
     async fn next(&mut self) -> Result<Standing, Error> {

@@ -37,7 +37,10 @@ impl Ending {
         writes: &[(String, Status)],
     ) -> Map<String, Value> {
         let limits = shares(&answers);
-        let describe = |(Final { position, answer }, limit)| json!({"messageId": thread.message(position), "answer": within_limit(answer, limit)});
+        let describe = |(Final { position, answer }, limit)| {
+            let answer = within_limit(answer, limit);
+            json!({"messageId": thread.message(position), "answer": answer})
+        };
         let mut report = Map::new();
         report.insert("answers".into(), answers.into_iter().zip(limits).map(describe).collect());
         match self {

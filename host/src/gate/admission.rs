@@ -58,7 +58,9 @@ pub fn admit<'a>(
         let names = catalog.offered(menu).map(|tool| tool.spec.name.as_str());
         let hint = match closest(&name[..name.floor_char_boundary(128)], names) {
             Some(near) => format!("Did you mean `{near}`?"),
-            None if catalog.is_of_job() => "A job holds what both its Bot and its parent are granted, and what the operator lends it with `lend = [...]`.".into(),
+            None if catalog.is_of_job() => "A job holds what both its Bot and its parent are \
+                granted, and what the operator lends it with `lend = [...]`."
+                .into(),
             None => "The operator grants tools with `tools = [...]` on the Bot.".into(),
         };
         return Err(format!("This Bot has no tool `{name:.128}`. {hint}"));

@@ -1,5 +1,6 @@
 //! Loads Bots. A Bot is its [`Code`], which a run keeps to the end, and its `Equipment`, which is
-//! always what the configuration says now. That depends on its lineage: the Bots from the top run down to it.
+//! always what the configuration says now. That depends on its lineage: the Bots from the top
+//! run down to it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -167,7 +167,9 @@ impl Conductor {
         self.taken.remove(&name);
         let finished = driven.unwrap_or_else(|error| self.troubled.insert(name, error).and(None));
         // A job that finishes rings the bell itself where that lets another run go on.
-        let is_job_done = matches!(&finished, Some((run, Finished { ending: Ending::Done(_), .. })) if run.parent().is_some());
+        let is_job_done = finished.as_ref().is_some_and(|(run, Finished { ending, .. })| {
+            run.parent().is_some() && matches!(ending, Ending::Done(_))
+        });
         if !is_job_done || self.tasks.is_empty() {
             self.bell.ring_here();
         }

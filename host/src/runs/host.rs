@@ -200,7 +200,9 @@ impl Host {
         let (parts, bells) =
             (self.parts(&run, component, equipment), Bells::new(&self.store, &run.thread));
         // The account is read after the claim, which settles what was in flight.
-        let (family, ()) = tokio::try_join!(biased; self.store.claim(&run, self.config.budget), parts.ledger.catch_up(&self.store))?;
+        let (claim, account) =
+            (self.store.claim(&run, self.config.budget), parts.ledger.catch_up(&self.store));
+        let (family, ()) = tokio::try_join!(biased; claim, account)?;
         Ok(family.map(|mut children| {
             let record = children.remove(0);
             Box::new(Claim { parts, record, past: Past::Resumed(children), bells })

@@ -42,34 +42,21 @@ impl Follower {
         let began = claim.is_some();
         let mut conductor = self.conductor(claim);
         conductor.watch(Some(stream.clone()));
-        let following = async {
+        // Boxed, so that the wrappers around it do not each hold a copy.
+        let following = Box::pin(async {
             let rest = tokio::select! {
                 biased;
                 () = stream.closed.cancelled() => None,
                 rest = self.until_rest(&mut conductor, began) => Some(rest),
             };
+            let rest = rest.map(|rest| rest.unwrap_or_else(|trouble| Rest::Trouble(trouble.error)));
+            let goes_on = rest.is_none() || conductor.is_driving();
             conductor.watch(None);
-            let has_left = rest.is_none();
-            let parting = async {
-                match rest {
-                    Some(rest) => {
-                        self.finish(
-                            &stream,
-                            rest.unwrap_or_else(|trouble| Rest::Trouble(trouble.error)),
-                        )
-                        .await
-                    }
-                    None => self.withdraw(stake.filter(|_| stream.is_abandoned())).await,
-                }
-                stream.finish(&Rest::Elsewhere, None);
-            };
-            let goes_on = has_left || conductor.is_driving();
             conductor.look_again();
-            // Boxed, so that a stream does not carry this for as long as it waits.
-            Box::pin(join(parting, async { goes_on && self.while_driving(&mut conductor).await }))
-                .await;
-        };
-        if self.app.ending.run_until_cancelled(Box::pin(following)).await.is_none() {
+            let driving = async { goes_on && self.while_driving(&mut conductor).await };
+            Box::pin(join(self.part(&stream, rest, stake), driving)).await;
+        });
+        if self.app.ending.run_until_cancelled(following).await.is_none() {
             stream.finish(&Rest::Trouble(ApiError::draining().error), None);
         }
     }
@@ -192,12 +179,15 @@ impl Follower {
         }
     }
 
-    async fn finish(&self, stream: &Stream, rest: Rest) {
-        let snapshot = match stream.needs_snapshot() {
-            true => history::snapshot(self.app.store(), &self.thread).await.ok(),
-            false => None,
-        };
-        stream.finish(&rest, snapshot);
+    /// Ends `stream`. With no `rest`, its client has gone.
+    async fn part(&self, stream: &Stream, rest: Option<Rest>, stake: Option<Stake>) {
+        let mut snapshot = None;
+        if rest.is_none() {
+            self.withdraw(stake.filter(|_| stream.is_abandoned())).await;
+        } else if stream.needs_snapshot() {
+            snapshot = history::snapshot(self.app.store(), &self.thread).await.ok();
+        }
+        stream.finish(&rest.unwrap_or(Rest::Elsewhere), snapshot);
     }
 
     async fn withdraw(&self, stake: Option<Stake>) {

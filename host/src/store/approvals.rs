@@ -265,14 +265,16 @@ pub(super) fn expire(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
 }
 
 pub(super) fn cancel(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
-    const CANCEL: &str = "UPDATE approvals SET status = 'cancelled', settled_at = ? WHERE run = ? AND status = 'pending'";
+    const CANCEL: &str = "UPDATE approvals SET status = 'cancelled', settled_at = ?
+        WHERE run = ? AND status = 'pending'";
     db.run(CANCEL, params![now(), run])?;
     recall_mail(db, run)
 }
 
 /// No supervisor is to be woken for a request of `run` that is settled.
 fn recall_mail(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
-    const RECALL: &str = "DELETE FROM mail WHERE approval IN (SELECT id FROM approvals WHERE run = ? AND status != 'pending')";
+    const RECALL: &str = "DELETE FROM mail WHERE approval IN (SELECT id FROM approvals
+        WHERE run = ? AND status != 'pending')";
     db.run(RECALL, [run]).map(drop)
 }
 

@@ -150,7 +150,8 @@ fn obstacle(
     } else if !slots::has_room(db, owners, &root)? {
         let budget = slots::budget(db, &root)?;
         Some(format!(
-            "All {budget} slots for subagents are taken (`max_subagents`). Try again when one has ended, or do the work yourself."
+            "All {budget} slots for subagents are taken (`max_subagents`). \
+            Try again when one has ended, or do the work yourself."
         ))
     } else {
         None

@@ -107,7 +107,8 @@ fn close(
     ending: &Ending,
     log: &str,
 ) -> rusqlite::Result<()> {
-    const END: &str = "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = NULL, ended_at = ?, ending = ?, log = ?
+    const END: &str = "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = NULL,
+        ended_at = ?, ending = ?, log = ?
         WHERE id = ? AND ended_at IS NULL RETURNING id = tree";
     let Some(supervises) = db.value::<bool>(END, params![now(), Json(ending), log, run])? else {
         return Ok(());

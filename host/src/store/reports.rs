@@ -61,7 +61,8 @@ pub(super) fn send(
     thread: &ThreadId,
     ending: &Ending,
 ) -> rusqlite::Result<()> {
-    const JOB: &str = "SELECT job, reports = 'mail', turn, steps, stop FROM runs WHERE id = ? AND job IS NOT NULL AND reports IS NOT NULL";
+    const JOB: &str = "SELECT job, reports = 'mail', turn, steps, stop FROM runs
+        WHERE id = ? AND job IS NOT NULL AND reports IS NOT NULL";
     let job: Option<(String, bool, RunId, u32, bool)> =
         db.first(JOB, [run], |row| row.try_into())?;
     let Some(((from, by_mail, turn, steps, stop), (parent, _))) = job.zip(thread.parent_call())

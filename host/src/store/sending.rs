@@ -36,9 +36,14 @@ impl Pen {
             };
             let stopping = "SELECT stop FROM runs WHERE thread = ? AND ended_at IS NULL";
             match (&to, db.value(stopping, [thread])?) {
-                (Addressee::Parent(_), _) => _ = db.run("UPDATE runs SET owes = 0 WHERE id = ?", [&caller.run])?,
+                (Addressee::Parent(_), _) => {
+                    _ = db.run("UPDATE runs SET owes = 0 WHERE id = ?", [&caller.run])?
+                }
                 (_, Some(true)) => return Ok(Err(format!("`{name}` is being stopped."))),
-                (Addressee::Sibling(_), None) => return Ok(Err(format!("`{name}` has finished, and only its parent continues it."))),
+                (Addressee::Sibling(_), None) => {
+                    let why = "has finished, and only its parent continues it";
+                    return Ok(Err(format!("`{name}` {why}.")));
+                }
                 (Addressee::Child(child), None) => {
                     if let Some(why) = children::over_cap(db, caller, caps)? {
                         return Ok(Err(why));
@@ -47,18 +52,29 @@ impl Pen {
                     return Ok(Ok(json!({"to": name, "status": status})));
                 }
                 (Addressee::Sibling(_), Some(false)) => {
-                    let pair = format!("{} {}", thread.min(&caller.thread), thread.max(&caller.thread));
+                    let pair =
+                        format!("{} {}", thread.min(&caller.thread), thread.max(&caller.thread));
                     if count(db, &caller.turn, &pair)? > caps.sibling_messages {
                         let limit = caps.sibling_messages;
-                        return Ok(Err(format!("You and `{name}` have had your {limit} messages (`max_sibling_messages`). Report to your parent.")));
+                        return Ok(Err(format!(
+                            "You and `{name}` have had your {limit} messages \
+                            (`max_sibling_messages`). Report to your parent."
+                        )));
                     }
                 }
                 (Addressee::Child(_), Some(false)) => {}
             }
             if count(db, &caller.turn, "")? > caps.messages {
-                return Ok(Err(format!("This turn has sent its {} messages (`max_turn_messages`).", caps.messages)));
+                return Ok(Err(format!(
+                    "This turn has sent its {} messages (`max_turn_messages`).",
+                    caps.messages
+                )));
             }
-            mail::post(db, thread, Letter { sender: &caller.thread, turn: &caller.turn, wakes: true, mail })?;
+            mail::post(
+                db,
+                thread,
+                Letter { sender: &caller.thread, turn: &caller.turn, wakes: true, mail },
+            )?;
             Ok(Ok(json!({"to": name, "status": "sent"})))
         })
         .await
@@ -67,6 +83,7 @@ impl Pen {
 
 /// Counts one more message, and gives the new total.
 fn count(db: &Connection, turn: &RunId, pair: &str) -> rusqlite::Result<u32> {
-    const ADD: &str = "INSERT INTO tallies VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
+    const ADD: &str = "INSERT INTO tallies VALUES (?, ?, 1)
+        ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
     Ok(db.value(ADD, params![turn, pair])?.unwrap_or(u32::MAX))
 }

@@ -24,7 +24,8 @@ pub(super) fn configure(
     root: &ThreadId,
     Budget { initial, ceiling }: Budget,
 ) -> rusqlite::Result<()> {
-    const UPDATE: &str = "UPDATE threads SET budget = iif(chosen, ?3, ?2) WHERE id = ?1 AND iif(chosen, budget > ?3, budget != ?2)";
+    const UPDATE: &str = "UPDATE threads SET budget = iif(chosen, ?3, ?2)
+        WHERE id = ?1 AND iif(chosen, budget > ?3, budget != ?2)";
     db.run(UPDATE, params![root, initial, ceiling]).map(drop)
 }
 

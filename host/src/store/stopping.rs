@@ -85,7 +85,8 @@ impl Store {
 
     /// Which of the run on `thread` and its subtasks are to stop.
     pub async fn stops_in(&self, tree: &RunId, thread: &ThreadId) -> Result<Vec<RunId>> {
-        const SELECT: &str = "SELECT id FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL AND stop AND tree = ?";
+        const SELECT: &str = "SELECT id FROM runs INDEXED BY live
+            WHERE root = ? AND ended_at IS NULL AND stop AND tree = ?";
         let (root, tree) = (thread.root(), tree.clone());
         self.read(move |db| db.all(SELECT, params![root, tree], |row| row.get(0))).await
     }
@@ -94,9 +95,11 @@ impl Store {
 /// A conversation's last turn stands for the whole root session, and an earlier one for all that it
 /// caused, wake-ups included.
 fn stop(db: &Connection, owners: &Owners, run: &RunId) -> rusqlite::Result<Option<Stopping>> {
-    const RUN: &str = "SELECT thread, turn, start = (SELECT max(start) FROM runs AS others WHERE thread = runs.thread)
+    const RUN: &str = "SELECT thread, turn, start = (SELECT max(start) FROM runs AS others
+        WHERE thread = runs.thread)
         FROM runs WHERE id = ?";
-    const SILENCE: &str = "UPDATE mail SET wakes = 0 WHERE thread = ?1 AND (sender = ?2 OR ?1 = ?2 AND (?3 OR turn = ?4))";
+    const SILENCE: &str = "UPDATE mail SET wakes = 0
+        WHERE thread = ?1 AND (sender = ?2 OR ?1 = ?2 AND (?3 OR turn = ?4))";
     let found: Option<(ThreadId, RunId, bool)> = db.first(RUN, [run], |row| row.try_into())?;
     let Some((thread, turn, is_last)) = found else { return Ok(None) };
     let root = thread.root();

@@ -36,7 +36,8 @@ pub struct Survey {
 impl Store {
     /// Looks at the root session on `root`, if there is one.
     pub async fn survey(&self, root: &ThreadId) -> Result<Option<Survey>> {
-        const CLIMB: &str = "SELECT min(climb_at) FROM approvals INDEXED BY pending_by_root WHERE root = ? AND status = 'pending'";
+        const CLIMB: &str = "SELECT min(climb_at) FROM approvals INDEXED BY pending_by_root
+            WHERE root = ? AND status = 'pending'";
         let (root, owners) = (root.clone(), self.owners.clone());
         self.read(move |db| {
             let Some(last) = runs::select(db, &owners, runs::LAST, [&root])?.pop() else {
@@ -76,12 +77,15 @@ impl Store {
 
     /// The root sessions in which something could go on, and no live process is seeing to it.
     pub async fn neglected_threads(&self) -> Result<Vec<ThreadId>> {
-        const WOKEN: &str = "SELECT root FROM runs INDEXED BY sleeping WHERE wake_at <= ?1 AND owner IS NULL
+        const WOKEN: &str = "SELECT root FROM runs INDEXED BY sleeping
+            WHERE wake_at <= ?1 AND owner IS NULL
             UNION SELECT root FROM approvals INDEXED BY climbing WHERE status = 'pending' AND climb_at <= ?1
             UNION SELECT thread FROM (SELECT thread FROM queue UNION SELECT thread FROM mail) AS unread
                 WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.thread = unread.thread AND ended_at IS NULL)";
-        const OWNERS: &str = "SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL AND (parent IS NULL OR job IS NOT NULL)";
-        const OWNED: &str = "SELECT DISTINCT root FROM runs WHERE owner = ? AND (parent IS NULL OR job IS NOT NULL)";
+        const OWNERS: &str = "SELECT DISTINCT owner FROM runs
+            WHERE owner IS NOT NULL AND (parent IS NULL OR job IS NOT NULL)";
+        const OWNED: &str = "SELECT DISTINCT root FROM runs
+            WHERE owner = ? AND (parent IS NULL OR job IS NOT NULL)";
         let owners = self.owners.clone();
         self.read(move |db| {
             let mut threads = db.all(WOKEN, [now()], |row| row.get(0))?;

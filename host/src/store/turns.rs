@@ -59,7 +59,8 @@ impl Store {
             "UPDATE runs INDEXED BY live SET owner = ?1, waits = NULL, wake_at = NULL,
                 metadata = json_set(metadata, '$.bridgeVersion', ?2)
             WHERE root = ?3 AND ended_at IS NULL AND tree = ?4";
-        const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1 AND reports IS NOT 'mail') ORDER BY id";
+        const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1
+            AND reports IS NOT 'mail') ORDER BY id";
         let (me, owners) = (self.me()?, self.owners.clone());
         let (id, root) = (run.id.clone(), run.thread.root());
         self.write_quietly(move |db| {
@@ -78,7 +79,8 @@ impl Store {
 
     /// Lets go of a run that this process can no longer drive. It then counts as interrupted.
     pub async fn release(&self, run: &RunId, root: &ThreadId) -> Result<()> {
-        const RELEASE: &str = "UPDATE runs INDEXED BY live SET owner = 'gone' WHERE root = ? AND ended_at IS NULL AND tree = ? AND owner = ?";
+        const RELEASE: &str = "UPDATE runs INDEXED BY live SET owner = 'gone'
+            WHERE root = ? AND ended_at IS NULL AND tree = ? AND owner = ?";
         let (me, run, root) = (self.me()?, run.clone(), root.clone());
         self.write(move |db| {
             db.run(RELEASE, params![root, run, me])?;

@@ -68,7 +68,8 @@ impl Store {
     /// What the runs of `turn` have done that binds the rest: the tokens that count towards its cap,
     /// and the writes whose outcome is unknown.
     pub async fn account(&self, turn: &RunId) -> Result<(u64, Vec<Write>)> {
-        const TOKENS: &str = "SELECT sum(max(input_tokens - cached_tokens, 0) + output_tokens) FROM runs WHERE turn = ?";
+        const TOKENS: &str = "SELECT sum(max(input_tokens - cached_tokens, 0) + output_tokens)
+            FROM runs WHERE turn = ?";
         const OF_TURN: &str = "runs CROSS JOIN writes ON run = runs.id WHERE turn = ?";
         let (turn, owners) = (turn.clone(), self.owners.clone());
         self.read(move |db| {
@@ -99,7 +100,8 @@ fn cut_off(
 
 /// Of `run` and its descendants, whose own parents may not live to pass that on.
 pub(super) fn summary(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<(String, Status)>> {
-    const BELOW: &str = "SELECT tool, status FROM writes WHERE run >= ?1 AND run < ?1 || '/' ORDER BY run, position";
+    const BELOW: &str = "SELECT tool, status FROM writes
+        WHERE run >= ?1 AND run < ?1 || '/' ORDER BY run, position";
     db.all(BELOW, [run], |row| row.try_into())
 }
 
