@@ -143,7 +143,7 @@ impl Loader<'_> {
 
 fn delegates(field: Field, known: &Known) -> Result<IndexMap<String, Globs>> {
     let mut delegates = IndexMap::new();
-    for entry in field.each(Ok)? {
+    for entry in field.items()? {
         let (mut name, mut lend) = (entry, None);
         if matches!(entry.value(), Value::Table(_)) {
             entry.only(&["bot", "lend"])?;

@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use crate::domain::is_name_char;
+
 /// Endings of a word, so that `PGPASSWORD` counts and `KEYBOARD` and `AUTHOR` do not.
 const ENDINGS: &str = "key token secret password passwd passphrase auth authorization \
                        authentication cookie credential bearer jwt signature";
@@ -106,11 +108,6 @@ pub(super) fn random_tokens(text: &str) -> Vec<Range<usize>> {
         })
         .map(|word| range_of(word, text))
         .collect()
-}
-
-/// Whether `c` may stand in a tool's name, which is also what options and headers are made of.
-pub(super) fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
 /// Where `part`, a slice of `whole`, lies in it.

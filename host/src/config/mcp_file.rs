@@ -7,7 +7,6 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::SourceConfig;
-use super::credentials::is_name_char;
 use super::document::Document;
 use super::error::{ConfigError, Result};
 use super::field::Field;
@@ -16,7 +15,7 @@ use super::paths::resolve;
 use super::settings::{Pair, Text, Usage};
 use super::sources::http;
 use super::tool_names::{MAX_SOURCE_NAME, check_source_name};
-use crate::domain::Digest;
+use crate::domain::{Digest, is_name_char};
 
 /// Tool sources by name.
 #[derive(Default)]

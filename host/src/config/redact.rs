@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::credentials::{is_name_char, mentions_credential, random_tokens, secrets_in};
+use super::credentials::{mentions_credential, random_tokens, secrets_in};
+use crate::domain::is_name_char;
 
 const PUNCTUATION: [char; 7] = ['=', ':', ',', '[', ']', '{', '}'];
 

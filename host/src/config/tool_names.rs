@@ -2,10 +2,9 @@
 //! source's own tools are known only once it runs, so of those only the prefix is.
 
 use super::Globs;
-use super::credentials::is_name_char;
 use super::error::{Result, closest, either};
 use super::field::Field;
-use crate::domain::full_name;
+use crate::domain::{full_name, is_name_char};
 
 const COMPUTER: [&str; 6] = ["list", "read", "search", "write", "edit", "fetch"];
 

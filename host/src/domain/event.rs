@@ -60,12 +60,7 @@ impl Who {
     /// Its parent, as far as that follows from it. A view may meet a child while its parent is parked.
     pub fn parent(&self) -> Option<Self> {
         let ancestry = self.ancestry.split_last()?.1.into();
-        Some(Self {
-            thread: self.thread.parent_call()?.0,
-            ancestry,
-            job: None,
-            task: String::new(),
-        })
+        Some(Self { thread: self.thread.parent()?, ancestry, job: None, task: String::new() })
     }
 }
 

@@ -66,10 +66,14 @@ impl ThreadId {
         Some((parent.into(), position.parse().ok()?))
     }
 
+    /// For a child's thread, the parent's.
+    pub fn parent(&self) -> Option<Self> {
+        self.parent_call().map(|(parent, _)| parent)
+    }
+
     /// The threads from its parent's up to the root session's.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
-        let parent = |thread: &Self| thread.parent_call().map(|(parent, _)| parent);
-        std::iter::successors(parent(self), parent)
+        std::iter::successors(self.parent(), Self::parent)
     }
 
     /// The thread of the conversation that it belongs to.

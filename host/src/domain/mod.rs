@@ -3,6 +3,7 @@
 mod digest;
 mod event;
 mod ids;
+mod in_use;
 mod json;
 mod mail;
 mod message;
@@ -17,6 +18,7 @@ mod tool_name;
 pub use digest::Digest;
 pub use event::{Event, Observer, Who};
 pub use ids::{ApprovalId, RunId, ThreadId};
+pub use in_use::InUse;
 pub use json::{depth, read_own};
 pub use mail::{Mail, News, PARENT};
 pub use message::{Author, Blob, Echo, Entry, Message, Part, Sent, ToolCall, Usage, text_of};
@@ -26,7 +28,7 @@ pub use schema::Schema;
 pub use secrets::{MASK, Secrets};
 pub use surface::{ContextItem, Surface};
 pub use tool::{
-    MAX_DEPTH, MAX_RESULT, Outcome, REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK, Status,
-    ToolOutput, ToolSpec,
+    MAX_DEPTH, MAX_RESULT, NOT_RUN_STOPPED, Outcome, REMOTE_INTERRUPT, RUN_SUBAGENT, SUGGEST_TASK,
+    Status, ToolOutput, ToolSpec,
 };
-pub use tool_name::{full_name, is_valid_name};
+pub use tool_name::{full_name, is_name_char, is_valid_name};

@@ -12,6 +12,9 @@ pub const MAX_RESULT: usize = 100_000;
 /// How deep JSON that the host passes on may nest. It is well within what any parser takes.
 pub const MAX_DEPTH: usize = 64;
 
+/// The result of a call that a Stop came before.
+pub const NOT_RUN_STOPPED: &str = "Not run: the run was stopped.";
+
 /// The host's tool that starts a subtask.
 pub const RUN_SUBAGENT: &str = "run_subagent";
 /// The host's tool with which a check-in leaves a suggestion.

@@ -6,17 +6,18 @@ const MAX_NAME: usize = 64;
 
 /// Whether every provider takes `name` for a tool.
 pub fn is_valid_name(name: &str) -> bool {
-    (1..=MAX_NAME).contains(&name.len()) && name.chars().all(fits)
+    (1..=MAX_NAME).contains(&name.len()) && name.chars().all(is_name_char)
 }
 
-fn fits(c: char) -> bool {
+/// Whether `c` may stand in a tool's name, which is also what options and headers are made of.
+pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
 /// `<source>_<tool>`, made to fit. Where that loses letters, a digest keeps names apart.
 pub fn full_name(source: &str, tool: &str) -> String {
     let whole = format!("{source}_{tool}");
-    let name: String = whole.chars().map(|c| if fits(c) { c } else { '_' }).collect();
+    let name: String = whole.chars().map(|c| if is_name_char(c) { c } else { '_' }).collect();
     if name.len() <= MAX_NAME && whole.is_ascii() {
         return name;
     }

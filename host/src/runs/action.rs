@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::ruling::{Action, Need, Ruling};
 
-use crate::domain::{Author, Event, Outcome, Part, Status, ToolCall, ToolOutput};
+use crate::domain::{Author, Event, NOT_RUN_STOPPED, Outcome, Part, Status, ToolCall, ToolOutput};
 use crate::gate::{Admitted, Basis};
 use crate::store::{Caller, Changes, Intent, Placed, StoreError, Write};
 use crate::tools::{self, Lost, Runner, Source};
@@ -136,7 +136,7 @@ impl Action<'_> {
         }
         let outcome = if run.cancel.is_cancelled() && !run.ledger().was_cut_off(run.id(), position)
         {
-            Outcome::new(Status::Error, "Not run: the run was stopped.")
+            Outcome::new(Status::Error, NOT_RUN_STOPPED)
         } else {
             self.invoke(source, own_name, call)
                 .await

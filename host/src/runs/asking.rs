@@ -1,5 +1,5 @@
-//! What becomes of calls that need a yes, or the client. A top run or a job is parked until they are answered;
-//! a subtask hands the calls back.
+//! What becomes of calls that need a yes, or the client. A top run or a job is parked
+//! until they are answered; a subtask hands the calls back.
 
 use jiff::Timestamp;
 

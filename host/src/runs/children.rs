@@ -12,7 +12,7 @@ use super::driver::{self, Finished};
 use super::ruling::Action;
 use super::run::Run;
 use super::{Claim, Error};
-use crate::domain::{Author, Ending, Entry, Message, Outcome, Surface};
+use crate::domain::{Author, Ending, Entry, Message, NOT_RUN_STOPPED, Outcome, Surface};
 use crate::sandbox::BotComponent;
 use crate::store::{Birth, Child, Inputs, Kind, Metadata, NewRun, Placed, RunRecord, StoreError};
 
@@ -95,7 +95,7 @@ impl Action<'_> {
             host.config().secrets.mask(format!("`{bot}` cannot start: {error:.4000}"))
         };
         let loaded = self.run.cancel.run_until_cancelled(host.bots.load(&lineage)).await;
-        let (code, equipment) = loaded.ok_or("Not run: the run was stopped.")?.map_err(failed)?;
+        let (code, equipment) = loaded.ok_or(NOT_RUN_STOPPED)?.map_err(failed)?;
         let child = self.child_like(
             host.new_run(bot, &parent.thread, &code),
             task,

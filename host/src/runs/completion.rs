@@ -67,9 +67,7 @@ impl Session {
         }
         let (asked, reply) = match self.journal.replayed::<Asked>()? {
             Some(asked) => {
-                while Some(self.thread.end()) < asked.mail_end {
-                    self.thread.advance()?;
-                }
+                self.thread.advance_to(asked.mail_end.unwrap_or(0))?;
                 let reply = asked.reply.map(|_| self.thread.advance()).transpose()?;
                 (asked, reply)
             }

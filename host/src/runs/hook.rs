@@ -49,9 +49,7 @@ impl Session {
 
         if let Some((end, told)) = self.journal.replayed::<(u32, bool)>()? {
             self.guest.hook.told = told;
-            while self.thread.end() < end {
-                self.thread.advance()?;
-            }
+            self.thread.advance_to(end)?;
         } else {
             if self.thread.stored(start).is_none() {
                 self.await_next_input(answer, log).await?;

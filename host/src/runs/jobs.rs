@@ -9,9 +9,7 @@ use super::action::Performed;
 use super::judging::{self, Case};
 use super::ruling::Action;
 use super::stop::{Stopped, stop_and_wait};
-use crate::domain::{
-    ApprovalId, MAX_RESULT, Mail, News, Outcome, PARENT, Status, ThreadId, ToolCall,
-};
+use crate::domain::{ApprovalId, MAX_RESULT, Mail, News, Outcome, PARENT, Status, ToolCall};
 use crate::gate;
 use crate::store::{Addressee, Approval, Kind, NewRun, Ruled, StoreError};
 use crate::tools::{JobTool, Runner};
@@ -47,10 +45,13 @@ impl Action<'_> {
         }
     }
 
-    /// The newest run of the job `name`, if the supervisor on `parent` started it.
-    async fn job_of(&self, parent: &ThreadId, name: &str) -> Result<Option<NewRun>, StoreError> {
-        let job = self.run.store().job(parent, name).await?.map(|run| run.new);
-        Ok(job.filter(|job| job.thread.ancestors().next().as_ref() == Some(parent)))
+    /// The newest run of the job `name`, whoever in the root session started it.
+    async fn job(&self, name: &str) -> Result<Option<NewRun>, StoreError> {
+        Ok(self.run.store().job(&self.run.record.new.thread, name).await?.map(|run| run.new))
+    }
+
+    fn is_own(&self, job: &NewRun) -> bool {
+        job.thread.parent().as_ref() == Some(&self.run.record.new.thread)
     }
 
     fn no_such_job(&self, name: &str) -> Result<Performed, StoreError> {
@@ -72,15 +73,18 @@ impl Action<'_> {
             ));
         }
         let me = &self.run.record.new;
-        let parent = me.thread.ancestors().next().filter(|_| any_relative);
+        let parent = me.thread.parent().filter(|_| any_relative);
         let parents_name = me.metadata.parent_job.as_ref().unwrap_or(&me.inputs.ancestry[0]);
-        let (from, to) = if let Some(job) = self.job_of(&me.thread, name).await? {
+        let mut named = self.job(name).await?;
+        let (from, to) = if let Some(job) = named.take_if(|job| self.is_own(job)) {
             match self.continuation(job, message).await {
                 Ok(child) => (PARENT, child),
                 Err(why) => return self.answer_with(Outcome::refusal(why)),
             }
         } else if let Some(parent) = parent {
-            let sibling = self.job_of(&parent, name).await?.filter(|job| job.thread != me.thread);
+            let sibling = named.filter(|job| {
+                job.thread.parent().as_ref() == Some(&parent) && job.thread != me.thread
+            });
             let to = match sibling {
                 Some(sibling) => Addressee::Sibling(sibling.thread),
                 None if name == PARENT || name == parents_name => Addressee::Parent(parent),
@@ -118,7 +122,7 @@ impl Action<'_> {
     }
 
     async fn cancel(&self, name: &str) -> Result<Performed, StoreError> {
-        let Some(job) = self.job_of(&self.run.record.new.thread, name).await? else {
+        let Some(job) = self.job(name).await?.filter(|job| self.is_own(job)) else {
             return self.no_such_job(name);
         };
 

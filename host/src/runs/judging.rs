@@ -43,11 +43,13 @@ impl<'a> Case<'a> {
         if !matches!(verdict.basis, Basis::WriteByDefault { .. }) {
             return Ok(verdict);
         }
+        let source = call.tool.fingerprint();
         for ancestor in &mut ancestry {
-            let key = allowance_key(new, ancestor.depth as usize, tool, call.tool.fingerprint());
+            let key = allowance_key(new, ancestor.depth as usize, tool, source.clone());
             ancestor.always = run.store().is_allowed(key).await?;
         }
-        Ok(gate::judge(&question, &config.rules, &ancestry))
+        let has_always = ancestry.iter().any(|ancestor| ancestor.always);
+        Ok(if has_always { gate::judge(&question, &config.rules, &ancestry) } else { verdict })
     }
 
     /// Why a yes from the supervisor at `depth` does not count, if it does not.

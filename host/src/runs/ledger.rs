@@ -2,17 +2,17 @@
 //! brought up to date from the store whenever one of them is claimed.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::domain::{Digest, RunId, Status, Usage};
+use crate::domain::{Digest, InUse, RunId, Status, Usage};
 use crate::store::{Store, StoreError, Write};
 
 /// The ledgers that are in use, by turn.
 #[derive(Default)]
-pub(super) struct Ledgers(Mutex<HashMap<RunId, Weak<Ledger>>>);
+pub(super) struct Ledgers(InUse<RunId, Ledger>);
 
 pub(super) struct Ledger {
     ledgers: Arc<Ledgers>,
@@ -24,13 +24,9 @@ pub(super) struct Ledger {
 
 impl Ledgers {
     pub fn of(self: &Arc<Self>, turn: &RunId) -> Arc<Ledger> {
-        let mut ledgers = self.0.lock();
-        ledgers.get(turn).and_then(Weak::upgrade).unwrap_or_else(|| {
+        self.0.get_or_make(turn, || {
             let (tokens, unknown) = Default::default();
-            let ledger =
-                Arc::new(Ledger { ledgers: self.clone(), turn: turn.clone(), tokens, unknown });
-            ledgers.insert(turn.clone(), Arc::downgrade(&ledger));
-            ledger
+            Ledger { ledgers: self.clone(), turn: turn.clone(), tokens, unknown }
         })
     }
 }
@@ -77,10 +73,6 @@ impl Ledger {
 
 impl Drop for Ledger {
     fn drop(&mut self) {
-        let mut ledgers = self.ledgers.0.lock();
-        // Another may have taken its place already.
-        if ledgers.get(&self.turn).is_some_and(|known| known.strong_count() == 0) {
-            ledgers.remove(&self.turn);
-        }
+        self.ledgers.0.forget(&self.turn);
     }
 }

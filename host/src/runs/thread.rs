@@ -163,6 +163,14 @@ impl Thread {
         Ok(entry)
     }
 
+    /// Steps over the stored messages before `end`.
+    pub fn advance_to(&mut self, end: u32) -> Result<(), Halt> {
+        while self.end < end {
+            self.advance()?;
+        }
+        Ok(())
+    }
+
     /// Takes the first open call that `wanted` accepts and nothing has taken yet.
     pub fn take(&mut self, from: u32, wanted: impl Fn(&ToolCall) -> bool) -> Option<Pending> {
         let mut open = self.open.range_mut(from..).map(|(_, open)| open);

@@ -72,7 +72,7 @@ impl Watcher {
         if seen.closed {
             return Ok(());
         }
-        for (position, entry) in store.messages_of(run, seen.up_to).await? {
+        for (position, entry) in store.messages_of(run, seen.up_to, u32::MAX).await? {
             if seen.later.insert(position) {
                 observer.event(&new.id, Event::Message { position, entry: &entry });
                 for (position, call) in (position + 1..).zip(entry.message.calls()) {

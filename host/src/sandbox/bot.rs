@@ -1,6 +1,8 @@
 //! [`BotComponent`]: a component of the `bot` world, compiled and linked for each [`Role`].
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use wasmtime::component::Component;
 
 use super::compile::link;
 use super::guest::Guest;
@@ -39,8 +41,9 @@ pub struct Start {
 pub struct BotComponent {
     pub digest: Digest,
     pub bytes: Arc<[u8]>,
-    /// By role.
-    linked: [BotPre<Guest>; 4],
+    component: Component,
+    /// By role, each on first use.
+    linked: [OnceLock<BotPre<Guest>>; 4],
 }
 
 impl Sandboxes {
@@ -48,17 +51,23 @@ impl Sandboxes {
     pub async fn load_bot(&self, bytes: Arc<[u8]>) -> Result<BotComponent, LoadError> {
         let digest = Digest::of(&bytes);
         let component = self.compile(bytes.clone(), digest).await?;
-        let linked = |role| {
-            BotPre::new(link(self.linkers.bot(&self.engine, role), &component, "Bot")?)
-                .map_err(|error| LoadError(format!("it is not a Bot: {error:#}")))
+        let checked = self.link_bot(&component, Role::Subtask)?;
+        let linked: [OnceLock<_>; 4] = Default::default();
+        linked[Role::Subtask as usize].get_or_init(|| checked);
+        Ok(BotComponent { linked, component, digest, bytes })
+    }
+
+    fn link_bot(&self, component: &Component, role: Role) -> Result<BotPre<Guest>, LoadError> {
+        BotPre::new(link(self.linkers.bot(&self.engine, role), component, "Bot")?)
+            .map_err(|error| LoadError(format!("it is not a Bot: {error:#}")))
+    }
+
+    fn linked(&self, bot: &BotComponent, role: Role) -> BotPre<Guest> {
+        let link = || {
+            self.link_bot(&bot.component, role)
+                .expect("every role has the imports that were checked at load")
         };
-        let linked = [
-            linked(Role::Top)?,
-            linked(Role::CheckIn)?,
-            linked(Role::Job)?,
-            linked(Role::Subtask)?,
-        ];
-        Ok(BotComponent { linked, digest, bytes })
+        bot.linked[role as usize].get_or_init(link).clone()
     }
 
     /// Asks a Bot for its manifest, in a sandbox of its own.
@@ -68,7 +77,7 @@ impl Sandboxes {
         limits: Limits,
     ) -> Result<Manifest, LoadError> {
         let store = Guest::store(&self.engine, limits.memory, rand::random(), Http::default());
-        let pre = bot.linked[Role::Subtask as usize].clone();
+        let pre = self.linked(bot, Role::Subtask);
         let guest =
             Running::new(self.brief_slot().await, store, limits.cpu, async move |mut store| {
                 pre.instantiate_async(&mut store).await?.call_describe(&mut store).await
@@ -84,7 +93,7 @@ impl Sandboxes {
         start: Start,
     ) -> Running<Result<Answer, String>> {
         let Start { role, limits, seed, input, mail, job, wanted, instructions, settings } = start;
-        let pre = bot.linked[role as usize].clone();
+        let pre = self.linked(bot, role);
         let turn =
             bot::Turn { input: convert::all(input), mail, job, wanted, instructions, settings };
         let store = Guest::store(&self.engine, limits.memory, seed, Http::default());

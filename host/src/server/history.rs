@@ -99,12 +99,8 @@ pub(super) async fn snapshot(
     let Some(last) = store.last_run(thread).await? else { return Ok(all) };
     for child in store.runs_of(&last.new.turn).await? {
         if child.new.thread != *thread && child.new.thread.is_within(thread) {
-            let steps = store.messages_of(&child, child.start + 1).await?;
-            all.extend(messages(
-                &child.new.thread,
-                &steps[..steps.len().min(MAX_SNAPSHOT as usize)],
-                Some(&child.new.id),
-            ));
+            let steps = store.messages_of(&child, child.start + 1, MAX_SNAPSHOT).await?;
+            all.extend(messages(&child.new.thread, &steps, Some(&child.new.id)));
         }
     }
     for Sent { parts, client_id } in queued {

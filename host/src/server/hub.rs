@@ -1,7 +1,6 @@
 //! The [`Hub`] has one [`Channel`] for each conversation that is being driven or watched. A channel
 //! passes its runs' events to its streams, and can tell a newcomer what is under way.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use indexmap::IndexMap;
@@ -10,13 +9,13 @@ use tokio::sync::watch;
 
 use super::metrics::Metrics;
 use super::stream::{Budget, Stream};
-use crate::domain::{Event, Observer, RunId, ThreadId, Who};
+use crate::domain::{Event, InUse, Observer, RunId, ThreadId, Who};
 
 /// How far all clients together may fall behind.
 const MAX_TOTAL_BACKLOG: i64 = 256 << 20;
 
 pub(super) struct Hub {
-    channels: Mutex<HashMap<ThreadId, Weak<Channel>>>,
+    channels: InUse<ThreadId, Channel>,
     pub metrics: Arc<Metrics>,
     pub budget: Arc<Budget>,
 }
@@ -45,25 +44,22 @@ impl Default for Hub {
     fn default() -> Self {
         let metrics = Arc::new(Metrics::default());
         let budget = Arc::new(Budget::new(MAX_TOTAL_BACKLOG, metrics.backlog.clone()));
-        Self { channels: Mutex::default(), metrics, budget }
+        Self { channels: InUse::default(), metrics, budget }
     }
 }
 
 impl Hub {
     /// The channel of the root session `root`.
     pub fn channel(self: &Arc<Self>, root: &ThreadId) -> Arc<Channel> {
-        let mut channels = self.channels.lock();
-        channels.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
+        self.channels.get_or_make(root, || {
             let (state, ended) = Default::default();
-            let channel = Arc::new(Channel { hub: self.clone(), root: root.clone(), state, ended });
-            channels.insert(root.clone(), Arc::downgrade(&channel));
-            channel
+            Channel { hub: self.clone(), root: root.clone(), state, ended }
         })
     }
 
     /// Every open stream.
     pub fn streams(&self) -> Vec<Arc<Stream>> {
-        let channels: Vec<_> = self.channels.lock().values().filter_map(Weak::upgrade).collect();
+        let channels = self.channels.all();
         let of = |channel: &Arc<Channel>| {
             channel.state.lock().streams.iter().filter_map(Weak::upgrade).collect::<Vec<_>>()
         };
@@ -72,10 +68,10 @@ impl Hub {
 }
 
 impl Channel {
-    /// Sends `stream` every event from now on. With `catch_up` it first hears what is under way.
-    pub fn subscribe(&self, stream: &Arc<Stream>, catch_up: bool) {
+    /// Sends `stream` every event from now on. It first hears what is under way.
+    pub fn subscribe(&self, stream: &Arc<Stream>) {
         let mut state = self.state.lock();
-        for (run, Underway { who, reply }) in state.runs.iter().filter(|_| catch_up) {
+        for (run, Underway { who, reply }) in &state.runs {
             stream.event(run, Event::Started(who));
             if let Some((position, reasoning, text)) = reply {
                 let so_far = [
@@ -148,10 +144,6 @@ impl State {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        let mut channels = self.hub.channels.lock();
-        // Another channel may have taken its place already.
-        if channels.get(&self.root).is_some_and(|known| known.strong_count() == 0) {
-            channels.remove(&self.root);
-        }
+        self.hub.channels.forget(&self.root);
     }
 }

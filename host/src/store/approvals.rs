@@ -284,12 +284,7 @@ pub(super) fn with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<
 }
 
 pub(super) fn any_with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<bool> {
-    Ok(db
-        .value::<bool>(
-            &format!("SELECT 1 FROM approvals WHERE {WITH_PERSON}"),
-            params![root, now()],
-        )?
-        .is_some())
+    db.exists(&format!("SELECT 1 FROM approvals WHERE {WITH_PERSON}"), params![root, now()])
 }
 
 /// A request past its deadline reads as expired, whether or not anyone has written that down.

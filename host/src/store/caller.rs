@@ -7,12 +7,10 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::{Pen, Placed, Result, messages, runs};
-use crate::domain::{Author, Entry, Outcome, RunId, Status, ThreadId, ToolCall};
+use crate::domain::{Author, Entry, NOT_RUN_STOPPED, Outcome, RunId, Status, ThreadId, ToolCall};
 
 /// The JSON result of a call, or why it is refused.
 pub(super) type Said = std::result::Result<Value, String>;
-
-pub(super) const STOPPED: &str = "Not run: the run was stopped.";
 
 /// A call, and the run that makes it.
 #[derive(Clone)]
@@ -50,7 +48,7 @@ impl Pen {
     ) -> Result<Placed> {
         self.now(move |db| {
             let said = if runs::is_stopped(db, &caller.run)? {
-                Err(STOPPED.into())
+                Err(NOT_RUN_STOPPED.into())
             } else {
                 act(db, &caller)?
             };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, params};
 use serde_json::json;
 
-use super::caller::{Caller, STOPPED};
+use super::caller::Caller;
 use super::columns::Sql;
 use super::owners::Owners;
 use super::{
@@ -13,7 +13,7 @@ use super::{
     slots,
 };
 use crate::config::Caps;
-use crate::domain::{Entry, ThreadId};
+use crate::domain::{Entry, NOT_RUN_STOPPED, ThreadId};
 
 const MAX_SUBTASKS: u32 = 5;
 
@@ -142,7 +142,7 @@ fn obstacle(
         "SELECT count(*) FROM runs WHERE id > ?1 || '.' AND id < ?1 || '/' AND tree = ?1";
     let root = caller.thread.root();
     Ok(if runs::is_stopped(db, &caller.run)? {
-        Some(STOPPED.into())
+        Some(NOT_RUN_STOPPED.into())
     } else if kind == Kind::Subtask && db.value(SUBTASKS, [&caller.run])? >= Some(MAX_SUBTASKS) {
         Some(format!("A run may start at most {MAX_SUBTASKS} subtasks. Do the rest yourself."))
     } else if let Some(why) = over_cap(db, caller, caps)? {

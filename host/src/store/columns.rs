@@ -1,4 +1,4 @@
-//! How Rust values sit in columns, and [`Sql`], the three ways to run a cached statement.
+//! How Rust values sit in columns, and [`Sql`], the ways to run a cached statement.
 
 use jiff::Timestamp;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
@@ -25,6 +25,11 @@ pub(super) trait Sql {
         params: impl Params,
         read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>>;
+
+    /// Whether there is any row.
+    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
+        Ok(self.first(sql, params, |_| Ok(()))?.is_some())
+    }
 
     /// The first column of the first row, unless there is none or it is null.
     fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {

@@ -18,7 +18,7 @@ impl Store {
 }
 
 pub(super) fn keep(db: &Connection, digest: Digest, bytes: &[u8]) -> rusqlite::Result<()> {
-    if db.value::<bool>("SELECT 1 FROM components WHERE digest = ?", [digest])?.is_none() {
+    if !db.exists("SELECT 1 FROM components WHERE digest = ?", [digest])? {
         db.run("INSERT INTO components VALUES (?, ?)", params![digest, bytes])?;
     }
     Ok(())

@@ -56,7 +56,7 @@ impl Pen {
         self.now(move |db| {
             closing.apply(db)?;
             let root = closing.last.thread.root();
-            Ok(db.value::<bool>(LIVE, [&root])?.is_none() && !waits::has_unread(db, &root)?)
+            Ok(!db.exists(LIVE, [&root])? && !waits::has_unread(db, &root)?)
         })
         .await
     }
@@ -70,8 +70,8 @@ pub(super) fn stop_all(
 ) -> rusqlite::Result<()> {
     for run in runs.iter().filter(|run| !run.stop) {
         db.run("UPDATE runs SET stop = 1 WHERE id = ?", [&run.id])?;
-        let above = run.thread.parent_call().filter(|_| run.is_subtask());
-        bells::ring(db, above.as_ref().map_or(&run.thread, |(thread, _)| thread), Topic::Stop)?;
+        let above = run.thread.parent().filter(|_| run.is_subtask());
+        bells::ring(db, above.as_ref().unwrap_or(&run.thread), Topic::Stop)?;
     }
     for run in runs.iter().rev().filter(|run| is_unattended(run)) {
         abandon(db, &run.id, &run.thread, &Ending::Stopped)?;
@@ -158,7 +158,7 @@ fn answer_open_calls(
         db.all(SHORT_OF_RESULTS, params![thread, run], |row| row.try_into())?;
     for (first, Json(message)) in asking {
         for (position, call) in (first + 1..).zip(message.calls()) {
-            if db.value::<bool>(EXISTS, params![thread, position])?.is_some() {
+            if db.exists(EXISTS, params![thread, position])? {
                 continue;
             }
             let outcome = if let Some(report) = reports::for_call(db, &run.child(position))? {

@@ -65,5 +65,5 @@ pub(super) fn is_asking(db: &Connection, run: &RunId, thread: &ThreadId) -> rusq
     // The newest job is the likeliest to be unfinished.
     const SELECT: &str = "SELECT 1 FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL
         AND parent = ? AND job IS NOT NULL AND reports = 'call' ORDER BY rowid DESC LIMIT 1";
-    Ok(db.value::<bool>(SELECT, rusqlite::params![thread.root(), run])?.is_some())
+    db.exists(SELECT, rusqlite::params![thread.root(), run])
 }

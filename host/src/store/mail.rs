@@ -72,7 +72,7 @@ pub(super) fn reply(
         answer: within_limit(Answer::Text(words), MAX_RESULT),
     };
     let letter = Letter { sender: &sender, turn: &turn, wakes: true, mail: Mail { from, news } };
-    sender.parent_call().map_or(Ok(()), |(parent, _)| post(db, &parent, letter))
+    sender.parent().map_or(Ok(()), |parent| post(db, &parent, letter))
 }
 
 /// Removes and returns the oldest mail of `thread`: as much as fits in `bytes`, but at least one.
@@ -110,10 +110,10 @@ pub(super) fn deliver_now(
     thread: &ThreadId,
     position: u32,
 ) -> rusqlite::Result<Vec<Placed>> {
-    match db.value::<bool>("SELECT 1 FROM queue WHERE thread = ? AND for_next", [thread])? {
-        Some(_) => Ok(Vec::new()),
-        None => deliver(db, thread, position, Vec::new()),
+    if db.exists("SELECT 1 FROM queue WHERE thread = ? AND for_next", [thread])? {
+        return Ok(Vec::new());
     }
+    deliver(db, thread, position, Vec::new())
 }
 
 /// Moves the mail and then the person's queued messages into the thread, and adds `more`.

@@ -25,13 +25,13 @@ impl Store {
         self.read(move |db| select(db, &thread, positions, limit)).await
     }
 
-    /// The messages of `run` from position `from` on.
-    pub async fn messages_of(&self, run: &RunRecord, from: u32) -> Result<Vec<Placed>> {
+    /// Up to `limit` of the messages of `run`, from position `from` on.
+    pub async fn messages_of(&self, run: &RunRecord, from: u32, limit: u32) -> Result<Vec<Placed>> {
         const NEXT: &str = "SELECT min(start) FROM runs WHERE thread = ? AND start > ?";
         let (thread, start) = (run.new.thread.clone(), run.start);
         self.read(move |db| {
             let end = db.value(NEXT, params![thread, start])?.unwrap_or(u32::MAX);
-            select(db, &thread, from..end, u32::MAX)
+            select(db, &thread, from..end, limit)
         })
         .await
     }

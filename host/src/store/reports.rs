@@ -65,8 +65,7 @@ pub(super) fn send(
         WHERE id = ? AND job IS NOT NULL AND reports IS NOT NULL";
     let job: Option<(String, bool, RunId, u32, bool)> =
         db.first(JOB, [run], |row| row.try_into())?;
-    let Some(((from, by_mail, turn, steps, stop), (parent, _))) = job.zip(thread.parent_call())
-    else {
+    let Some(((from, by_mail, turn, steps, stop), parent)) = job.zip(thread.parent()) else {
         return Ok(());
     };
     if !by_mail {

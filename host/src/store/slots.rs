@@ -106,10 +106,5 @@ fn deadlocked(holders: &[&Live], queue: &[&Live]) -> Option<(RunId, ThreadId)> {
 }
 
 fn has_queue(db: &Connection, root: &ThreadId) -> rusqlite::Result<bool> {
-    Ok(db
-        .value::<bool>(
-            "SELECT 1 FROM runs INDEXED BY queued WHERE root = ? AND ticket IS NOT NULL",
-            [root],
-        )?
-        .is_some())
+    db.exists("SELECT 1 FROM runs INDEXED BY queued WHERE root = ? AND ticket IS NOT NULL", [root])
 }

@@ -55,10 +55,7 @@ impl Store {
         const TREE: &str = "FROM runs WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)";
         let thread = thread.clone();
         self.write(move |db| {
-            if db
-                .value::<bool>(&format!("SELECT 1 {TREE} AND ended_at IS NULL"), [&thread])?
-                .is_some()
-            {
+            if db.exists(&format!("SELECT 1 {TREE} AND ended_at IS NULL"), [&thread])? {
                 return Ok(false);
             }
             let erase = |rows: &str| db.run(&format!("DELETE FROM {rows}"), [&thread]);

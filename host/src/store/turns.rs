@@ -67,7 +67,7 @@ impl Store {
             slots::configure(db, &root, budget)?;
             slots::reap(db, &owners, &root)?;
             ending::rebalance(db, &root)?;
-            if db.value::<bool>(READY, params![id, now()])?.is_none() {
+            if !db.exists(READY, params![id, now()])? {
                 return Ok(None);
             }
             approvals::expire(db, &id)?;

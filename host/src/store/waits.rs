@@ -54,12 +54,12 @@ pub(super) fn review(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()>
 pub(super) fn has_unread(db: &Connection, thread: &ThreadId) -> rusqlite::Result<bool> {
     const UNREAD: &str =
         "SELECT 1 FROM mail WHERE thread = ?1 UNION ALL SELECT 1 FROM queue WHERE thread = ?1";
-    Ok(db.value::<bool>(UNREAD, [thread])?.is_some())
+    db.exists(UNREAD, [thread])
 }
 
 /// Like [`has_unread`], less the messages that the run knows of. Only a model step takes those in.
 pub(super) fn has_news(db: &Connection, thread: &ThreadId) -> rusqlite::Result<bool> {
     const NEWS: &str = "SELECT 1 FROM mail WHERE thread = ?1
         UNION ALL SELECT 1 FROM queue WHERE thread = ?1 AND NOT announced";
-    Ok(db.value::<bool>(NEWS, [thread])?.is_some())
+    db.exists(NEWS, [thread])
 }

@@ -4,9 +4,8 @@
 use json_patch::{CopyOperation, MoveOperation, Patch, PatchOperation};
 use serde_json::Value;
 
-use crate::domain::depth;
+use crate::domain::{MAX_DEPTH, depth};
 
-const MAX_DEPTH: usize = 64;
 /// In bytes of JSON, over one reply.
 const MAX_COPIED: usize = 4 << 20;
 

@@ -158,7 +158,7 @@ impl News {
         let mut delivered = Delivered::default();
         if may_answer {
             // Before the answers, since anyone may continue the turn once they are in.
-            channel.subscribe(stream, true);
+            channel.subscribe(stream);
             delivered = answer(host, bot, thread, stream, surface.clone(), results, resume).await?;
         }
         let ids: Vec<_> = messages.iter().filter_map(|message| message.client_id.clone()).collect();
@@ -166,7 +166,7 @@ impl News {
             .send(bot, thread, Opening { messages, surface: Some(surface), ..Opening::default() })
             .await?;
         if !may_answer {
-            channel.subscribe(stream, true);
+            channel.subscribe(stream);
         }
         match delivery {
             Delivery::Started(claim) => (delivered.claim, delivered.moved_on) = (Some(claim), true),

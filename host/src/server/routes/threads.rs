@@ -122,7 +122,7 @@ pub(super) async fn attach(
     let follower = Follower::new(&app, &thread);
     detached(&app, async move {
         let stream = new_stream(&follower, &run.bot, run.id.to_string(), Default::default())?;
-        follower.channel.subscribe(&stream, true);
+        follower.channel.subscribe(&stream);
         let response = stream.open(Some(history::snapshot(follower.app.store(), &thread).await?));
         Ok((response, follower.watched(None, stream, None)))
     })
