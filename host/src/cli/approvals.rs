@@ -5,11 +5,13 @@ use console::Term;
 
 use super::args::{Decide, Verdict};
 use super::{Exit, output, request, text, usage};
-use crate::store::{ApprovalStatus, Decided, Decision, Remarks, Store};
+use crate::store::{ApprovalStatus, Decided, Decision, Paging, Remarks, Store};
 
-pub(super) async fn list(store: &Store, all: bool, json: bool) -> Result<Exit> {
-    let approvals =
-        if all { store.all_approvals().await? } else { store.pending_approvals().await? };
+pub(super) async fn list(store: &Store, all: bool, limit: u32, json: bool) -> Result<Exit> {
+    let approvals = match all {
+        true => store.recent_approvals(limit).await?,
+        false => store.pending_page(Paging { cursor: None, limit }).await?.items,
+    };
     if json {
         output::print_json(&approvals)?;
     } else if approvals.is_empty() {
@@ -18,6 +20,9 @@ pub(super) async fn list(store: &Store, all: bool, json: bool) -> Result<Exit> {
         let described: Vec<_> =
             approvals.iter().map(|each| request::describe(each, &Term::stdout())).collect();
         output::print(&described.join("\n\n"))?;
+    }
+    if approvals.len() == limit as usize {
+        output::note(format_args!("The list ends at {limit}. --limit N lists more."));
     }
     Ok(Exit::Done)
 }

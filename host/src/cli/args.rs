@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
@@ -51,6 +52,9 @@ pub(super) enum Command {
         /// Include those that are settled
         #[arg(long)]
         all: bool,
+        /// How many to list at most
+        #[arg(long, default_value_t = 1000, value_name = "N", value_parser = clap::value_parser!(u32).range(1..1 << 31))]
+        limit: u32,
         #[command(flatten)]
         json: Json,
     },
@@ -72,7 +76,7 @@ pub(super) enum Command {
     },
     /// List runs as a tree
     Runs {
-        /// How many of the newest turns to list, besides all that have not ended
+        /// How many of the newest turns to list, and how many that have not ended
         #[arg(long, default_value_t = 100, value_name = "N")]
         limit: u32,
         #[command(flatten)]
@@ -93,8 +97,32 @@ pub(super) enum Command {
     /// Serve the Bots over HTTP and AG-UI, run routines, and resume what can go on
     #[command(after_help = TOKEN)]
     Serve(Serve),
+    /// Run routines, detached turns and whatever else can go on, with no HTTP
+    Worker(Drain),
     /// Validate the configuration, and show what each Bot can reach and what will ask
     Check,
+    /// Copy the store and the private workspaces to a new folder, while they are in use
+    Backup {
+        /// It must not exist yet
+        folder: PathBuf,
+    },
+    /// Make the store, which must not exist yet, from a backup of either database
+    Restore {
+        /// As `backup` made it
+        folder: PathBuf,
+        /// Let unfinished runs go on and do not stop them; safe only if nothing has run since the backup
+        #[arg(long)]
+        resume: bool,
+    },
+    /// Erase the conversations in which nothing has happened for a time
+    Prune {
+        /// Such as 90d
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+        /// Only count them
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -106,6 +134,9 @@ pub(super) struct Run {
     /// Continue this thread, or start one with this id
     #[arg(long, value_name = "ID")]
     pub thread: Option<ThreadId>,
+    /// Leave the turn to a server or a worker, and print its thread's id
+    #[arg(long)]
+    pub detach: bool,
     #[command(flatten)]
     pub attach: Attach,
 }
@@ -126,9 +157,15 @@ pub(super) struct Serve {
     /// The address and port; port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
     pub listen: String,
+    #[command(flatten)]
+    pub drain: Drain,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Drain {
     /// On SIGTERM or Ctrl-C, how long running turns get to finish
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = humantime::parse_duration)]
-    pub drain: std::time::Duration,
+    pub drain: Duration,
 }
 
 #[derive(clap::Args)]

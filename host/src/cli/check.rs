@@ -44,8 +44,16 @@ pub(super) async fn check(host: &Host) -> Result<Exit> {
             .map(|due| due.to_zoned_datetime(routine.time_zone.clone()));
         let due = due.map(|due| due.strftime("%F %T %Q").to_string()).unwrap_or_default();
         output::print(&format!(
-            "{kind} {name}: runs {} under `bothy serve`, next at {due}",
+            "{kind} {name}: runs {} under `serve` or `worker`, next at {due}",
             routine.bot
+        ))?;
+    }
+    output::print(&format!("The store is {}.", text::exact(&config.store.to_string())))?;
+    if config.store.postgres.is_some() {
+        let folder = config.store.workspaces.to_string_lossy();
+        output::print(&format!(
+            "Private workspaces are in {}, which all machines must share (`workspaces`).",
+            text::exact(&folder)
         ))?;
     }
     if exit == Exit::Done {

@@ -16,6 +16,7 @@ mod setup;
 mod show;
 mod text;
 mod turn;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -29,7 +30,7 @@ use crate::domain::ThreadId;
 use crate::runs::{Error, Reloader};
 use crate::server;
 use crate::store::Store;
-use args::{Args, Command};
+use args::{Args, Command, Serve};
 use setup::Setup;
 use turn::Turns;
 
@@ -80,7 +81,9 @@ async fn dispatch(Args { options, command }: Args) -> Result<Exit> {
     let program = setup.program.clone();
     let store = || setup.store().map(|(store, _)| store);
     match command {
-        Command::Approvals { all, json } => approvals::list(&store()?, all, json.json).await,
+        Command::Approvals { all, limit, json } => {
+            approvals::list(&store()?, all, limit, json.json).await
+        }
         Command::Decide(mut answer) => {
             let (store, secrets) = setup.store()?;
             answer.reason = answer.reason.map(|reason| secrets.mask(reason));
@@ -99,7 +102,11 @@ async fn dispatch(Args { options, command }: Args) -> Result<Exit> {
             let message = attach::message(&attach::prompt(run.prompt)?, &run.attach.files)?;
             let thread = run.thread.unwrap_or_else(ThreadId::fresh);
             let hosts = setup.host(Store::open, SANDBOXES)?;
-            closing(&hosts, Turns::new(&hosts, &program)?.send(&run.bot, &thread, message)).await
+            let mut turns = Turns::new(&hosts, &program)?;
+            match run.detach {
+                true => closing(&hosts, turns.detach(&run.bot, &thread, message)).await,
+                false => closing(&hosts, turns.send(&run.bot, &thread, message)).await,
+            }
         }
         Command::Resume { thread } => {
             let hosts = setup.host(Store::open_existing, SANDBOXES)?;
@@ -109,9 +116,20 @@ async fn dispatch(Args { options, command }: Args) -> Result<Exit> {
             let hosts = setup.host(Store::open, SANDBOXES)?;
             closing(&hosts, chat::chat(Turns::new(&hosts, &program)?, options)).await
         }
-        Command::Serve(options) => {
+        Command::Serve(Serve { listen, drain }) => {
             let hosts = setup.host(Store::open, server::SANDBOXES)?;
-            closing(&hosts, serve::serve(hosts.clone(), options)).await
+            closing(&hosts, serve::serve(hosts.clone(), Some(listen), drain)).await
+        }
+        Command::Worker(drain) => {
+            let hosts = setup.host(Store::open, server::SANDBOXES)?;
+            closing(&hosts, serve::serve(hosts.clone(), None, drain)).await
+        }
+        Command::Backup { folder } => upkeep::backup(setup.store_config()?.0, folder).await,
+        Command::Restore { folder, resume } => {
+            upkeep::restore(setup.store_config()?.0, folder, resume).await
+        }
+        Command::Prune { older_than, dry_run } => {
+            upkeep::prune(&store()?, older_than, dry_run).await
         }
     }
 }

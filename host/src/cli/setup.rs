@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::args::Options;
 use super::{output, usage};
-use crate::config::{Config, ConfigError, Flags};
+use crate::config::{Config, ConfigError, Flags, StoreConfig};
 use crate::domain::Secrets;
 use crate::runs::{Host, Reloader};
 use crate::store::{Store, StoreError};
@@ -43,26 +43,31 @@ impl Setup {
     /// The store and the secrets, for a command that runs no Bot. A mistake elsewhere in the file
     /// must not keep anyone from stopping a run or denying a request.
     pub fn store(&self) -> Result<(Store, Secrets)> {
-        let (folder, secrets) = match (self.load(), &self.file) {
+        let (store, secrets) = self.store_config()?;
+        Ok((Store::open_existing(&store)?, secrets))
+    }
+
+    /// Where that store is.
+    pub fn store_config(&self) -> Result<(StoreConfig, Secrets)> {
+        Ok(match (self.load(), &self.file) {
             (Ok(config), _) => (config.store, config.secrets),
             (Err(error), None) => return Err(error.into()),
             (Err(_), Some(file)) => {
-                let folder = Config::store_of(file, &environment)?;
+                let store = Config::store_of(file, &environment)?;
                 output::warning(&format!(
-                    "{} has an error, which `bothy check` shows; using the store in {}",
+                    "{} has an error, which `bothy check` shows; using the store {}",
                     file.display(),
-                    folder.display()
+                    store
                 ));
-                (folder, Secrets::default())
+                (store, Secrets::default())
             }
-        };
-        Ok((Store::open_existing(&folder)?, secrets))
+        })
     }
 
     /// A host with room for `sandboxes` Bots at once, on the store that `open` gives.
     pub fn host(
         self,
-        open: fn(&Path) -> Result<Store, StoreError>,
+        open: fn(&StoreConfig) -> Result<Store, StoreError>,
         sandboxes: u32,
     ) -> Result<Arc<Reloader>> {
         let config = self.load()?;

@@ -8,10 +8,13 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::follow::{Following, current};
 use super::progress::Progress;
-use super::{Exit, output, usage};
+use super::{Exit, output, text, usage};
 use crate::domain::{Part, ThreadId};
-use crate::runs::{self, Claim, Reloader};
+use crate::runs::{self, Claim, Delivery, Reloader};
 use crate::store::{Opening, Store};
+
+const QUEUED: &str =
+    "The thread has a run already. Your message is queued for it, and answers no request.";
 
 pub(super) struct Turns<'a> {
     pub hosts: &'a Arc<Reloader>,
@@ -45,11 +48,31 @@ impl<'a> Turns<'a> {
         let opening = Opening { messages: vec![message.into()], ..Opening::default() };
         let claim = self.hosts.host().send(bot, thread, opening).await?.claim();
         if claim.is_none() {
-            output::note(
-                "The thread has a run already. Your message is queued for it, and answers no request.",
-            );
+            output::note(QUEUED);
         }
         self.follow(thread, claim).await
+    }
+
+    /// Records a turn on `message` for another process to run.
+    pub async fn detach(
+        &mut self,
+        bot: &str,
+        thread: &ThreadId,
+        message: Vec<Part>,
+    ) -> Result<Exit> {
+        if !self.load(bot).await? {
+            return Ok(Exit::Failed);
+        }
+        let opening =
+            Opening { messages: vec![message.into()], detached: true, ..Opening::default() };
+        if let Delivery::Queued = self.hosts.host().send(bot, thread, opening).await? {
+            output::note(QUEUED);
+        }
+        let program = text::exact(self.program);
+        output::note(format_args!(
+            "Left to `serve` or `worker`. To follow it, or run it here: {program} resume {thread}"
+        ));
+        output::print(thread.as_str()).map(|()| Exit::Done)
     }
 
     pub async fn resume(&mut self, thread: &ThreadId) -> Result<Exit> {

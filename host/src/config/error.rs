@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::redact;
 
-pub(super) type Result<T> = std::result::Result<T, ConfigError>;
+pub(super) type Result<T, E = ConfigError> = std::result::Result<T, E>;
 
 /// A configuration that cannot be used. It displays as the whole message, from `error: ` on, in
 /// plain text and without the credentials that stand in the file.

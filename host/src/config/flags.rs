@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::load::DEFAULT_STORE;
 use super::loader::Loader;
 use super::paths::{absolute, resolve};
 use super::{
@@ -27,7 +26,7 @@ impl Config {
     pub fn from_flags(flags: &Flags, cwd: &Path, env: Environment) -> Result<Self, ConfigError> {
         let cwd = resolve(&absolute(cwd)?);
         let mut loader = Loader::new(cwd.clone(), env);
-        let mut config = loader.start(&cwd.join(DEFAULT_STORE))?;
+        let mut config = loader.start(None)?;
         // It does not exist, but a Bot that could write it would configure the next run.
         loader.own(&cwd.join("bothy.toml"));
         if let Some(file) = &flags.mcp {

@@ -1,6 +1,6 @@
 //! [`Config::load`]: the top level of `bothy.toml`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::document::Document;
 use super::error::Result;
@@ -9,10 +9,12 @@ use super::loader::{Loader, MAX_DELEGATE_DEPTH};
 use super::mcp_file::Servers;
 use super::paths::{absolute, resolve};
 use super::tool_names::ToolNames;
-use super::{Config, ConfigError, Environment, bots, routines, rules};
+use super::{Config, ConfigError, Environment, StoreConfig, bots, routines, rules};
 
-pub(super) const KEYS: [&str; 18] = [
+pub(super) const KEYS: [&str; 20] = [
     "store",
+    "workspaces",
+    "lease",
     "max_delegate_depth",
     "max_subagents",
     "max_subagents_ceiling",
@@ -32,8 +34,6 @@ pub(super) const KEYS: [&str; 18] = [
     "routines",
 ];
 
-pub(super) const DEFAULT_STORE: &str = ".bothy";
-
 /// About as many sandboxes as one process can map.
 const MAX_SUBAGENTS: u32 = 10_000;
 
@@ -48,8 +48,7 @@ impl Config {
         let file = absolute(file)?;
         let mut loader = Loader::new(resolve(file.parent().unwrap_or(&file)), env);
         loader.own(&file);
-        let store = top.read("store", |store| self::store(&loader, store))?;
-        let mut config = loader.start(&store.unwrap_or(loader.folder.join(DEFAULT_STORE)))?;
+        let mut config = loader.start(Some(top))?;
         limits(top, &mut config)?;
 
         for model in named_tables(top, "models")? {
@@ -82,17 +81,15 @@ impl Config {
 
     /// The store that `file` names, whatever else is wrong with the file. If it cannot even be
     /// parsed, this is the default store beside it.
-    pub fn store_of(file: &Path, env: Environment) -> std::result::Result<PathBuf, ConfigError> {
+    pub fn store_of(
+        file: &Path,
+        env: Environment,
+    ) -> std::result::Result<StoreConfig, ConfigError> {
         let document = Document::read(file, file.display().to_string())?;
         let file = absolute(file)?;
-        let loader = Loader::new(resolve(file.parent().unwrap_or(&file)), env);
-        let named = match document.toml() {
-            Ok(tree) => {
-                Field::new(&document, &tree).read("store", |store| self::store(&loader, store))?
-            }
-            Err(_) => None,
-        };
-        Ok(named.unwrap_or(loader.folder.join(DEFAULT_STORE)))
+        let (mut loader, tree) =
+            (Loader::new(resolve(file.parent().unwrap_or(&file)), env), document.toml().ok());
+        loader.store(tree.as_ref().map(|tree| Field::new(&document, tree)))
     }
 }
 
@@ -105,20 +102,6 @@ fn named_tables<'a>(top: Field<'a>, key: &str) -> Result<Vec<Field<'a>>> {
         table.entries().map_err(|error| error.help(&help))?;
     }
     Ok(tables)
-}
-
-fn store(loader: &Loader, field: Field) -> Result<PathBuf> {
-    let help = "give a folder for SQLite, such as \".bothy\"";
-    let text = field.filled()?;
-    if let Some((scheme, _)) = text.split_once("://") {
-        let message = format!("this version does not support a `{scheme}://` store");
-        return Err(field.error(message).help(help));
-    }
-    let path = loader.join(&loader.folder, text);
-    if path.is_file() {
-        return Err(field.error(format!("`{text}` is not a folder")).help(help));
-    }
-    Ok(path)
 }
 
 fn limits(top: Field, config: &mut Config) -> Result<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::error::{ConfigError, Result};
+use super::field::Field;
 use super::paths::{resolve, resolve_folder_of};
 use super::{Budget, Caps, Config};
 use crate::domain::Secrets;
@@ -49,9 +50,9 @@ impl<'a> Loader<'a> {
         real
     }
 
-    /// A configuration of defaults, with nothing in it yet.
-    pub fn start(&mut self, store: &Path) -> Result<Config> {
-        let store = self.own(store);
+    /// A configuration of defaults, with only the store that the file's `top` level may name.
+    pub fn start(&mut self, top: Option<Field>) -> Result<Config> {
+        let store = self.store(top)?;
         Ok(Config {
             cache: self.own(&self.cache()?),
             store,

@@ -9,14 +9,13 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use url::Url;
 
-use super::{Globs, Routine, Setting};
+use super::{Globs, Routine, Setting, StoreConfig};
 use crate::domain::{Digest, Secrets};
 
 /// Everything that the operator configured.
 #[derive(Debug)]
 pub struct Config {
-    /// The folder of the SQLite store and of private workspaces. It may not exist yet.
-    pub store: PathBuf,
+    pub store: StoreConfig,
     /// The folder of compiled components. It belongs to the user, never to a project, because
     /// what it holds runs as native code.
     pub cache: PathBuf,

@@ -7,10 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::ruling::{Action, Need, Ruling};
 
-use crate::domain::{Author, Event, NOT_RUN_STOPPED, Outcome, Part, Status, ToolCall, ToolOutput};
+use crate::domain::{
+    Author, Digest, Event, NOT_RUN_STOPPED, Outcome, Part, Status, ToolCall, ToolOutput,
+};
 use crate::gate::{Admitted, Basis};
 use crate::store::{Caller, Changes, Intent, Placed, StoreError, Write};
-use crate::tools::{self, Lost, Runner, Source};
+use crate::tools::{self, Call, Lost, Runner, Source};
 
 /// What the results of one turn may take in memory and in the store. Images count too.
 const MAX_RESULTS: usize = 256 << 20;
@@ -57,7 +59,9 @@ impl Action<'_> {
                 Runner::Source { supply, own_name } => {
                     let failed =
                         |Lost(why)| Outcome::new(Status::Error, format!("The call failed: {why}."));
-                    self.invoke(&*supply.source, own_name, &call).await.unwrap_or_else(failed)
+                    self.invoke(&*supply.source, own_name, &call, None)
+                        .await?
+                        .unwrap_or_else(failed)
                 }
             },
         };
@@ -138,8 +142,12 @@ impl Action<'_> {
         {
             Outcome::new(Status::Error, NOT_RUN_STOPPED)
         } else {
-            self.invoke(source, own_name, call)
-                .await
+            // The same at every try, and for no other call.
+            let key = call.tool.idempotent.then(|| {
+                format!("{:.32}", Digest::of(format!("{}-{position}", run.id())).to_string())
+            });
+            self.invoke(source, own_name, call, key.as_deref())
+                .await?
                 .unwrap_or_else(|Lost(why)| Outcome::unknown(&why))
         };
         let status = outcome.status;
@@ -154,10 +162,15 @@ impl Action<'_> {
         source: &dyn Source,
         own_name: &str,
         call: &Admitted<'_>,
-    ) -> Result<Outcome, Lost> {
+        key: Option<&str>,
+    ) -> Result<Result<Outcome, Lost>, StoreError> {
+        self.run.tree.pen.confirm().await?;
         let config = self.run.config();
-        let timed = tokio::time::timeout(config.tool_timeout, source.call(own_name, &call.args));
-        match self.run.cancel.run_until_cancelled(timed).await {
+        let timed = tokio::time::timeout(
+            config.tool_timeout,
+            source.call(Call { tool: own_name, args: &call.args, key }),
+        );
+        Ok(match self.run.cancel.run_until_cancelled(timed).await {
             Some(Ok(Ok(mut output))) => {
                 output.parts = tools::tidy(output.parts, &config.secrets);
                 Ok(self.within_budget(output).into())
@@ -171,7 +184,7 @@ impl Action<'_> {
                 Err(Lost(format!("the tool did not answer within {limit} (`tool_timeout`)")))
             }
             None => Err(Lost("the run ended while it was in flight".into())),
-        }
+        })
     }
 
     fn within_budget(&self, mut output: ToolOutput) -> ToolOutput {

@@ -98,7 +98,7 @@ impl Session {
     }
 
     fn requests(&self, calls: &[Pending], asks: &[Ask]) -> Vec<Approval> {
-        let (run, now) = (&self.run, Timestamp::now());
+        let (run, now) = (&self.run, self.run.store().now());
         let new = &run.record.new;
         let request = |Ask { index, need }: &Ask| {
             let (position, call) = (calls[*index].position, calls[*index].call());

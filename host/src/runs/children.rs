@@ -136,7 +136,7 @@ impl Action<'_> {
             surface: Surface::default(),
             routine: None,
             metadata: Metadata::new(&thread, parent.job.clone()),
-            created_at: jiff::Timestamp::now(),
+            created_at: self.run.store().now(),
             thread,
             inputs,
             ..top

@@ -8,7 +8,7 @@ use super::driver::{self, Finished};
 use super::run::Run;
 use super::tree::{Parts, Tree};
 use crate::domain::{Observer, RunId, ThreadId};
-use crate::store::{Bell, Placed, RunRecord, Store, StoreError, Topic};
+use crate::store::{Bell, Placed, RunRecord, Store, StoreError, Tenure, Topic};
 
 /// The right to drive a run.
 pub struct Claim {
@@ -43,6 +43,11 @@ impl Claim {
     pub fn run(&self) -> &RunId {
         &self.record.new.id
     }
+    /// What it takes to let go of the run.
+    pub fn tenure(&self) -> Tenure {
+        (&self.record).into()
+    }
+
     /// Whether its root session can have no jobs from before it.
     pub(super) fn is_alone(&self) -> bool {
         self.record.start == 0
@@ -63,7 +68,7 @@ impl Claim {
             Past::Resumed(children) => (None, children),
         };
         let tree = Arc::new(Tree {
-            pen: parts.host.store().pen(),
+            pen: parts.host.store().pen(&record),
             earlier: children.into_iter().map(|child| (child.new.id.clone(), child)).collect(),
             result_bytes: Default::default(),
             stops: Default::default(),

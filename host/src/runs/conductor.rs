@@ -19,7 +19,7 @@ use super::driver::Finished;
 use super::watch::Watcher;
 use super::{Claim, Error, Host, Reloader};
 use crate::domain::{Ending, Event, Observer, RunId, RunStatus, ThreadId};
-use crate::store::{Approval, Awaited, Bell, Opening, Store, Survey, Topic};
+use crate::store::{Approval, Awaited, Bell, Opening, Store, Survey, Tenure, Topic};
 
 /// A process that dies rings no bell, so look now and then.
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
@@ -205,6 +205,9 @@ impl Conductor {
         if let Some(watcher) = &mut self.watcher {
             watcher.look(&store, &survey.elsewhere).await?;
         }
+        if self.is_driving() {
+            self.hosts.host().catch_up(&survey.elsewhere).await?;
+        }
         // A run that no process has is ended by the store, which has no observer to tell.
         for gone in
             self.unfinished.difference(&survey.unfinished).filter(|run| !self.taken.contains(run))
@@ -316,15 +319,20 @@ async fn drive(
     observer: Arc<dyn Observer>,
     births: UnboundedSender<Box<Claim>>,
 ) -> Result<Option<(RunId, Finished)>, Error> {
-    let (store, new) = (claim.parts.host.store().clone(), &claim.record.new);
-    let (run, root) = (new.id.clone(), new.thread.root());
+    let (store, tenure, run) =
+        (claim.parts.host.store().clone(), claim.tenure(), claim.run().clone());
     let driven = AssertUnwindSafe(claim.drive(observer.clone(), births)).catch_unwind().await;
-    let driven = driven.map_or_else(|_| Err(panicked()), |driven| Ok(driven?));
+    let driven = match driven {
+        // Whoever claims it next goes on with it, as if it had been parked.
+        Ok(Err(error)) if error.is_lease_lost => Ok(None),
+        Ok(driven) => driven.map_err(Error::from),
+        Err(_) => Err(panicked()),
+    };
     if !matches!(driven, Ok(Some(_))) {
         observer.event(&run, Event::Paused);
     }
     if driven.is_err() {
-        tokio::spawn(release(store, run.clone(), root));
+        tokio::spawn(release(store, tenure));
     }
     Ok(driven?.map(|finished| (run, finished)))
 }
@@ -344,8 +352,8 @@ fn panicked() -> Error {
 }
 
 /// Lets go of a run as soon as the store works again, so that it can be resumed.
-async fn release(store: Store, run: RunId, root: ThreadId) {
-    while store.release(&run, &root).await.is_err() {
+async fn release(store: Store, tenure: Tenure) {
+    while store.release(tenure.clone()).await.is_err() {
         sleep(RETRY_RELEASE).await;
     }
 }

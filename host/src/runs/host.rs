@@ -1,8 +1,8 @@
 //! [`Host`]: the way in. It begins turns and takes over runs, and gives a [`Claim`] on each.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use parking_lot::RwLock;
 
 use super::bots::{Bots, Equipment};
@@ -22,6 +22,8 @@ pub const PERSON: &str = "owner";
 /// What became of a message.
 pub enum Delivery {
     Started(Box<Claim>),
+    /// Its turn waits for a server or a worker.
+    Detached,
     /// The thread has a run already, for which it waits.
     Queued,
     /// There was none that the thread had not seen.
@@ -140,6 +142,7 @@ impl Host {
                     bells,
                 })))
             }
+            Begun::Detached => Ok(Delivery::Detached),
             Begun::Queued => Ok(Delivery::Queued),
             Begun::NothingNew => Ok(Delivery::NothingNew),
             Begun::Foreign { bot } => {
@@ -209,6 +212,14 @@ impl Host {
         }))
     }
 
+    /// Learns what other processes have spent on `turns`.
+    pub(super) async fn catch_up(&self, turns: &BTreeSet<RunId>) -> Result<(), Error> {
+        for turn in turns {
+            self.ledgers.of(turn).catch_up(&self.store).await?;
+        }
+        Ok(())
+    }
+
     pub(super) fn parts(
         self: &Arc<Self>,
         run: &NewRun,
@@ -246,7 +257,7 @@ impl Host {
             surface: Surface::default(),
             routine: None,
             metadata: Metadata::new(thread, None),
-            created_at: Timestamp::now(),
+            created_at: self.store.now(),
         }
     }
 }

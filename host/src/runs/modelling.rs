@@ -80,6 +80,7 @@ impl Session {
                 relay(&run, delta);
             }
         };
+        run.tree.pen.confirm().await?;
         let completed =
             run.cancel.run_until_cancelled(model.complete(request, &mut on_delta)).await;
         let Completion { message, usage, finish } = match completed.ok_or(Halt::STOPPED)? {

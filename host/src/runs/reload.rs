@@ -38,7 +38,8 @@ struct Watched {
 
 impl Watched {
     fn of(config: &Config) -> Self {
-        let is_input = |path: &&PathBuf| **path != config.store && **path != config.cache;
+        let outputs = [&config.store.folder, &config.store.workspaces, &config.cache];
+        let is_input = |path: &&PathBuf| !outputs.contains(path);
         let files: Vec<_> = config.own_paths.iter().filter(is_input).cloned().collect();
         Self { stamp: Some(stamp(&files)), files }
     }
@@ -125,7 +126,9 @@ impl Reloader {
     ) -> Result<Host, Error> {
         let old = self.host();
         if config.store != old.config().store {
-            return Err(Error::Setup("`store` cannot change without a restart".into()));
+            return Err(Error::Setup(
+                "`store`, `workspaces` and `lease` cannot change without a restart".into(),
+            ));
         }
         let new = old.successor(config);
         let bots = new.config().bots.keys().filter(|bot| must_load(bot));

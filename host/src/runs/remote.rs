@@ -38,6 +38,7 @@ impl Session {
             return Err(Halt::STOPPED);
         }
 
+        run.tree.pen.confirm().await?;
         let surface = run.surface.lock().clone();
         let request = RemoteRequest {
             thread: &run.record.new.thread,

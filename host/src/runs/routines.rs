@@ -110,6 +110,7 @@ impl Host {
             surface: None,
             initiator: Some(initiator),
             routine: routine.map(Into::into),
+            detached: false,
         };
         Ok(self.send(bot, thread, opening).await?.claim())
     }

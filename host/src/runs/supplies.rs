@@ -132,7 +132,7 @@ impl Supplies {
         let workspace = config
             .workspace
             .clone()
-            .unwrap_or_else(|| store.join("workspaces").join(&lineage[0]).join(PERSON));
+            .unwrap_or_else(|| store.workspaces.join(&lineage[0]).join(PERSON));
         // Of the widest reach, so that a job's tools count as the same ones that its supervisors have.
         let hosts = bots[&lineage[widest]].computer.hosts.patterns().join(" ");
         let fingerprint =

@@ -38,10 +38,14 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    /// Passes on each Stop in the store, whichever process recorded it.
+    /// Passes on each Stop in the store, whichever process recorded it. The loss of the lease rings
+    /// the same bell, and ends this.
     pub async fn relay_stops(&self, head: &NewRun, mut bell: Bell) -> StoreError {
         loop {
             bell.rings().await;
+            if let Err(error) = self.pen.confirm().await {
+                return error;
+            }
             match self.parts.host.store().stops_in(&head.id, &head.thread).await {
                 Ok(stops) => stops
                     .into_iter()

@@ -38,6 +38,8 @@ pub(super) struct Traffic {
     answered: AtomicU32,
     refusal: Mutex<Option<String>>,
     in_flight: Semaphore,
+    /// The call's idempotency key, and how many requests have had one made of it.
+    key: Option<(String, AtomicU32)>,
 }
 
 impl Traffic {
@@ -47,6 +49,15 @@ impl Traffic {
 
     pub fn any_unanswered(&self) -> bool {
         self.sent.load(SeqCst) > self.answered.load(SeqCst)
+    }
+
+    /// Each request that may change something gets a key of its own, unless the guest gave it one.
+    fn add_key(&self, request: &mut Request<WasiBody>) {
+        if let Some((key, count)) = self.key.as_ref().filter(|_| !request.method().is_safe())
+            && let Ok(value) = format!("{key}-{}", count.fetch_add(1, SeqCst) + 1).try_into()
+        {
+            request.headers_mut().entry("idempotency-key").or_insert(value);
+        }
     }
 
     /// Why a request was not sent, which WASI's error codes cannot tell the guest.
@@ -63,12 +74,13 @@ pub(super) struct Http {
 }
 
 impl Http {
-    pub fn through(network: Arc<Network>) -> (Self, Arc<Traffic>) {
+    pub fn through(network: Arc<Network>, key: Option<&str>) -> (Self, Arc<Traffic>) {
         let traffic = Arc::new(Traffic {
             sent: AtomicU32::new(0),
             answered: AtomicU32::new(0),
             refusal: Mutex::default(),
             in_flight: Semaphore::new(MAX_IN_FLIGHT),
+            key: key.map(|key| (key.into(), AtomicU32::new(0))),
         });
         (Self { hooks: Hooks(Some((network, traffic.clone()))), ..Self::default() }, traffic)
     }
@@ -87,11 +99,15 @@ struct Hooks(Option<(Arc<Network>, Arc<Traffic>)>);
 impl WasiHttpHooks for Hooks {
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         _: Option<RequestOptions>,
         _: Done,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Done), Error>> + Send> {
         let access = self.0.clone();
+        // Here and not in the future, so that they are numbered in the guest's own order.
+        if let Some((_, traffic)) = &access {
+            traffic.add_key(&mut request);
+        }
         Box::new(async move {
             let (network, traffic) = access.ok_or(Error::HttpRequestDenied)?;
             let _turn = traffic.in_flight.acquire().await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use reqwest::header::HeaderMap;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::compile::link;
 use super::guest::Guest;
@@ -14,7 +14,7 @@ use super::{LoadError, Running, Sandboxes, convert};
 use crate::config::Limits;
 use crate::domain::{Digest, Secrets, ToolOutput};
 use crate::net::{Guarded, Hosts};
-use crate::tools::{Listed, Lost, Source};
+use crate::tools::{Call, Listed, Lost, Source};
 
 /// A tool plugin.
 pub struct Plugin {
@@ -65,14 +65,13 @@ impl Source for Plugin {
 
     fn call<'a>(
         &'a self,
-        tool: &'a str,
-        args: &'a Map<String, Value>,
+        Call { tool, args, key }: Call<'a>,
     ) -> BoxFuture<'a, Result<ToolOutput, Lost>> {
         Box::pin(async move {
             let (limits, pre, name) = (Limits::default(), self.pre.clone(), tool.to_owned());
             let args = Value::Object(args.clone()).to_string();
             let slot = self.sandboxes.brief_slot().await;
-            let (http, traffic) = Http::through(self.network.clone());
+            let (http, traffic) = Http::through(self.network.clone(), key);
             let store = Guest::store(&self.sandboxes.engine, limits.memory, rand::random(), http);
             let guest = Running::new(slot, store, limits.cpu, async move |mut store| {
                 pre.instantiate_async(&mut store).await?.call_call(&mut store, &name, &args).await

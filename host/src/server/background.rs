@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
+use rand::seq::SliceRandom;
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use super::SANDBOXES;
 use super::app::App;
 use super::follow::Follower;
 use crate::domain::ThreadId;
@@ -19,6 +21,9 @@ const SWEEP: Duration = Duration::from_secs(1);
 const HEAD_START: Duration = Duration::from_millis(200);
 /// How long a thread that could not go on is left alone.
 const BACK_OFF: Duration = Duration::from_secs(30);
+/// How many threads one sweep takes up, and how many may be under way from all sweeps.
+const BATCH: u32 = 64;
+const MAX_TAKEN: usize = SANDBOXES as usize / 4;
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// Loads the Bots, and starts the loops. They end when the server drains.
@@ -27,7 +32,13 @@ pub(super) async fn start(app: &Arc<App>) {
     let all = {
         let app = app.clone();
         async move {
-            tokio::join!(watch_files(&app), sweep(&app), fire_routines(&app), keep_alive(&app))
+            tokio::join!(
+                watch_files(&app),
+                sweep(&app),
+                fire_routines(&app),
+                keep_alive(&app),
+                report_outages(&app)
+            )
         }
     };
     tokio::spawn(app.draining.clone().run_until_cancelled_owned(all));
@@ -40,25 +51,49 @@ async fn watch_files(app: &Arc<App>) {
     }
 }
 
-/// Takes up runs that were answered elsewhere, whose waits timed out, or whose process died.
+/// Takes up runs that were detached or answered elsewhere, whose waits timed out, or whose process died.
 async fn sweep(app: &Arc<App>) {
     let (busy, mut changes) =
         (Arc::new(Mutex::new(HashSet::<ThreadId>::new())), app.store().changes());
+    let room = Arc::new(Semaphore::new(MAX_TAKEN));
     loop {
+        // Those that are busy may be among the first, and more must be found than those.
+        let limit = busy.lock().len() as u32 + BATCH;
         // A store that cannot be read shows in /healthz.
-        for thread in app.store().neglected_threads().await.unwrap_or_default() {
-            if busy.lock().insert(thread.clone()) {
+        let mut threads = app.store().neglected_threads(limit).await.unwrap_or_default();
+        // Or every node would reach for the same ones.
+        threads.shuffle(&mut rand::rng());
+        let mut taken = 0;
+        for thread in threads {
+            if taken < BATCH && busy.lock().insert(thread.clone()) {
+                taken += 1;
+                let place = room.clone().acquire_owned().await;
                 let (app, busy) = (app.clone(), busy.clone());
                 tokio::spawn(async move {
-                    if !app.tasks.track_future(Follower::new(&app, &thread).unwatched(None)).await {
+                    let went_well =
+                        app.tasks.track_future(Follower::new(&app, &thread).unwatched(None)).await;
+                    drop(place);
+                    if !went_well {
                         sleep(BACK_OFF).await;
                     }
                     busy.lock().remove(&thread);
                 });
             }
         }
-        _ = timeout(SWEEP, changes.changed()).await;
-        sleep(HEAD_START).await;
+        if taken < BATCH {
+            _ = timeout(SWEEP, changes.changed()).await;
+            sleep(HEAD_START).await;
+        }
+    }
+}
+
+async fn report_outages(app: &App) {
+    let mut outage = app.store().outage();
+    while outage.changed().await.is_ok() {
+        (app.log)(&match &*outage.borrow_and_update() {
+            Some(why) => format!("Waiting for the store: {why}"),
+            None => "The store is back.".into(),
+        });
     }
 }
 
@@ -66,7 +101,7 @@ async fn fire_routines(app: &Arc<App>) {
     let mut schedule = Schedule::default();
     loop {
         let host = app.hosts.host();
-        let due = schedule.take_due(&host, Timestamp::now()).await;
+        let due = schedule.take_due(&host, app.store().now()).await;
         for name in due
             .inspect_err(|why| (app.log)(&format!("Routines cannot start: {why}")))
             .unwrap_or_default()
@@ -88,7 +123,7 @@ async fn fire_routines(app: &Arc<App>) {
         }
         drop(host);
         // By the wall clock each second, since a long sleep would not notice a suspended machine.
-        sleep(Duration::from_millis(1001 - Timestamp::now().subsec_millisecond() as u64)).await;
+        sleep(Duration::from_millis(1001 - app.store().now().subsec_millisecond() as u64)).await;
     }
 }
 

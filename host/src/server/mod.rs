@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
+use futures_util::future::OptionFuture;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
@@ -28,28 +29,34 @@ pub const SANDBOXES: u32 = 4096;
 /// How long clients get to read their last events.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// A running server.
+/// A running server, or a worker.
 pub struct Server {
     app: Arc<App>,
-    http: JoinHandle<std::io::Result<()>>,
+    /// A worker has none.
+    http: Option<JoinHandle<std::io::Result<()>>>,
 }
 
 impl Server {
-    /// Loads the Bots and starts to serve. `log` gets a line for whatever the operator should know.
+    /// Loads the Bots and starts to work, and to serve if it has a listener and a token. `log` gets a
+    /// line for whatever the operator should know.
     pub async fn start(
         hosts: Arc<Reloader>,
-        listener: TcpListener,
-        token: &str,
+        door: Option<(TcpListener, &str)>,
         log: fn(&str),
     ) -> Self {
-        let app = Arc::new(App::new(hosts, token, log));
+        let (listener, token) = door.unzip();
+        let app = Arc::new(App::new(hosts, token.unwrap_or_default(), log));
         background::start(&app).await;
-        // Given a bare router, axum copies every route for each connection.
-        let routes = routes::router(app.clone()).into_make_service();
-        let serving = axum::serve(listener.tap_io(tune), routes);
-        let http = tokio::spawn(
-            serving.with_graceful_shutdown(app.draining.clone().cancelled_owned()).into_future(),
-        );
+        let http = listener.map(|listener| {
+            // Given a bare router, axum copies every route for each connection.
+            let routes = routes::router(app.clone()).into_make_service();
+            let serving = axum::serve(listener.tap_io(tune), routes);
+            tokio::spawn(
+                serving
+                    .with_graceful_shutdown(app.draining.clone().cancelled_owned())
+                    .into_future(),
+            )
+        });
         Self { app, http }
     }
 
@@ -64,7 +71,10 @@ impl Server {
             () = patience => {}
         }
         ending.cancel();
-        _ = tokio::time::timeout(FAREWELL, async { tokio::join!(tasks.wait(), self.http) }).await;
+        _ = tokio::time::timeout(FAREWELL, async {
+            tokio::join!(tasks.wait(), OptionFuture::from(self.http))
+        })
+        .await;
     }
 }
 

@@ -1,11 +1,12 @@
 //! The `allowed` table: each [`Allowance`] is an `always` answer.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Sql, Time};
-use super::{Result, Store, now};
+use super::columns::Time;
+use super::db::{self, Db, Lock};
+use super::{Result, Store};
 
 /// What an `always` answer covers. If any part changes, the person is asked again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -30,12 +31,12 @@ pub struct Allowance {
 }
 
 impl AllowanceKey {
-    pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
+    pub(super) fn insert(&self, db: &Db) -> db::Result<()> {
         const INSERT: &str = "INSERT INTO allowed VALUES (?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (person, bot, component, tool, source) DO NOTHING";
         let Self { person, bot, component, tool, source } = self;
         let id = format!("y{:012x}", rand::random::<u64>() >> 16);
-        db.run(INSERT, params![id, person, bot, component, tool, source, now()]).map(drop)
+        db.run(INSERT, params![id, person, bot, component, tool, source, db.now()])
     }
 }
 
@@ -52,7 +53,7 @@ impl Store {
     /// Every `always` answer, oldest first.
     pub async fn allowances(&self) -> Result<Vec<Allowance>> {
         self.read(|db| {
-            db.all("SELECT * FROM allowed ORDER BY created_at", [], |row| {
+            db.all("SELECT * FROM allowed ORDER BY created_at", (), |row| {
                 let (id, person, bot, component, tool, source, Time(created_at)) =
                     row.try_into()?;
                 let key = AllowanceKey { person, bot, component, tool, source };
@@ -65,6 +66,9 @@ impl Store {
     /// Takes an `always` answer back. Returns whether there was one with this id.
     pub async fn revoke(&self, id: &str) -> Result<bool> {
         let id = id.to_owned();
-        Ok(self.write(|db| db.run("DELETE FROM allowed WHERE id = ?", [id])).await? > 0)
+        self.write(Lock::named(&id), |db| {
+            db.exists("DELETE FROM allowed WHERE id = ? RETURNING 1", [id])
+        })
+        .await
     }
 }

@@ -4,17 +4,19 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql, Time};
-use super::{AllowanceKey, Page, Paging, Pen, Result, Store, now, waits};
+use super::columns::{Json, Time};
+use super::db::{self, Db, Params};
+use super::{AllowanceKey, Page, Paging, Pen, Result, Store, waits};
 use crate::domain::{ApprovalId, RunId, ThreadId};
 
-const WITH_PERSON: &str = "root = ? AND holder IS NULL AND status = 'pending' AND +expires_at > ?";
+const WITH_PERSON: &str =
+    "root = ? AND holder IS NULL AND status = 'pending' AND expires_at + 0 > ?";
 
 /// What the person is shown. It never changes, and `args` are what runs after a yes.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -104,7 +106,7 @@ pub enum Decision {
 }
 
 /// What comes with an answer.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Remarks {
     /// For the Bot to read.
     pub reason: Option<String>,
@@ -124,27 +126,27 @@ pub enum Decided {
 }
 
 impl Approval {
-    pub(super) fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
+    pub(super) fn insert(&self, db: &Db) -> db::Result<()> {
         const INSERT: &str =
             "INSERT INTO approvals (id, run, position, request, status, expires_at, root)
             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
         let Self { id, run_id, position, request, status, expires_at, .. } = self;
         let (expires_at, root) = (expires_at.as_millisecond(), request.thread_id.root());
         let row = params![id, run_id, position, Json(request), status, expires_at, root];
-        db.run(INSERT, row).map(drop)
+        db.run(INSERT, row)
     }
 
     /// Records the answer to a pending request. `by` is the depth of the supervisor that gives it.
     pub(super) fn settle(
         &self,
-        db: &Connection,
+        db: &Db,
         status: ApprovalStatus,
         remarks: &Remarks,
         by: Option<u32>,
-    ) -> rusqlite::Result<()> {
+    ) -> db::Result<()> {
         const SETTLE: &str = "UPDATE approvals SET status = ?, reason = ?, payload = ?, settled_at = ?, decided_by = ? WHERE id = ?";
         let (thread, payload) = (&self.request.thread_id, remarks.payload.as_ref().map(Json));
-        db.run(SETTLE, params![status, remarks.reason, payload, now(), by, self.id])?;
+        db.run(SETTLE, params![status, remarks.reason, payload, db.now(), by, self.id])?;
         recall_mail(db, &self.run_id)?;
         bells::ring(db, &thread.root(), Topic::Session)?;
         waits::review(db, thread)
@@ -157,12 +159,6 @@ impl Approval {
 }
 
 impl Store {
-    /// Every pending request, oldest first.
-    pub async fn pending_approvals(&self) -> Result<Vec<Approval>> {
-        const PENDING: &str = "status = 'pending' AND expires_at > ? ORDER BY +run, position";
-        self.read(|db| select(db, PENDING, [now()])).await
-    }
-
     /// Pending requests, those that time out first at the top.
     pub async fn pending_page(&self, paging: Paging) -> Result<Page<Approval>> {
         const PENDING: &str = "status = 'pending' AND expires_at > ?1
@@ -175,7 +171,7 @@ impl Store {
                 db,
                 PENDING,
                 params![
-                    now(),
+                    db.now(),
                     paging.number().unwrap_or(0),
                     run,
                     position.unwrap_or(0),
@@ -210,9 +206,10 @@ impl Store {
         Ok(self.read(move |db| select(db, "id = ?", [id])).await?.pop())
     }
 
-    /// Every request there has been, oldest first.
-    pub async fn all_approvals(&self) -> Result<Vec<Approval>> {
-        self.read(|db| select(db, "true ORDER BY rowid", [])).await
+    /// The newest `limit` requests, settled ones included, oldest first.
+    pub async fn recent_approvals(&self, limit: u32) -> Result<Vec<Approval>> {
+        let newest = self.read(move |db| select(db, "true ORDER BY rowid DESC LIMIT ?", [limit]));
+        Ok(newest.await?.into_iter().rev().collect())
     }
 
     /// Answers a request, if it is still pending.
@@ -222,8 +219,10 @@ impl Store {
         decision: Decision,
         remarks: Remarks,
     ) -> Result<Decided> {
-        let id = id.clone();
-        self.write(move |db| {
+        let Some(Approval { id, request, .. }) = self.approval(id).await? else {
+            return Ok(Decided::NoSuchRequest);
+        };
+        self.write((&request.thread_id).into(), move |db| {
             let Some(approval) = select(db, "id = ?", [&id])?.pop() else {
                 return Ok(Decided::NoSuchRequest);
             };
@@ -257,42 +256,38 @@ impl Pen {
 }
 
 /// Makes the timeouts that are due final, so that setting the clock back cannot undo one.
-pub(super) fn expire(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+pub(super) fn expire(db: &Db, run: &RunId) -> db::Result<()> {
     const EXPIRE: &str = "UPDATE approvals SET status = 'expired', settled_at = expires_at
         WHERE run = ? AND status = 'pending' AND expires_at <= ?";
-    db.run(EXPIRE, params![run, now()])?;
+    db.run(EXPIRE, params![run, db.now()])?;
     recall_mail(db, run)
 }
 
-pub(super) fn cancel(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+pub(super) fn cancel(db: &Db, run: &RunId) -> db::Result<()> {
     const CANCEL: &str = "UPDATE approvals SET status = 'cancelled', settled_at = ?
         WHERE run = ? AND status = 'pending'";
-    db.run(CANCEL, params![now(), run])?;
+    db.run(CANCEL, params![db.now(), run])?;
     recall_mail(db, run)
 }
 
 /// No supervisor is to be woken for a request of `run` that is settled.
-fn recall_mail(db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+fn recall_mail(db: &Db, run: &RunId) -> db::Result<()> {
     const RECALL: &str = "DELETE FROM mail WHERE approval IN (SELECT id FROM approvals
         WHERE run = ? AND status != 'pending')";
-    db.run(RECALL, [run]).map(drop)
+    db.run(RECALL, [run])
 }
 
 /// The pending requests of a root session that have reached the person, oldest first.
-pub(super) fn with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<Vec<Approval>> {
-    select(db, &format!("{WITH_PERSON} ORDER BY rowid"), params![root, now()])
+pub(super) fn with_person(db: &Db, root: &ThreadId) -> db::Result<Vec<Approval>> {
+    select(db, &format!("{WITH_PERSON} ORDER BY rowid + 0"), params![root, db.now()])
 }
 
-pub(super) fn any_with_person(db: &Connection, root: &ThreadId) -> rusqlite::Result<bool> {
-    db.exists(&format!("SELECT 1 FROM approvals WHERE {WITH_PERSON}"), params![root, now()])
+pub(super) fn any_with_person(db: &Db, root: &ThreadId) -> db::Result<bool> {
+    db.exists(&format!("SELECT 1 FROM approvals WHERE {WITH_PERSON}"), params![root, db.now()])
 }
 
 /// A request past its deadline reads as expired, whether or not anyone has written that down.
-pub(super) fn select(
-    db: &Connection,
-    condition: &str,
-    params: impl Params,
-) -> rusqlite::Result<Vec<Approval>> {
+pub(super) fn select(db: &Db, condition: &str, params: impl Params) -> db::Result<Vec<Approval>> {
     let columns =
         "id, run, position, request, status, reason, payload, expires_at, holder, decided_by";
     db.all(&format!("SELECT {columns} FROM approvals WHERE {condition}"), params, |row| {
@@ -308,7 +303,7 @@ pub(super) fn select(
             holder,
             decided_by,
         ) = row.try_into()?;
-        let overdue = status == ApprovalStatus::Pending && expires_at.as_millisecond() <= now();
+        let overdue = status == ApprovalStatus::Pending && expires_at.as_millisecond() <= db.now();
         let status = if overdue { ApprovalStatus::Expired } else { status };
         let payload = Option::map(payload, |Json(payload)| payload);
         Ok(Approval {

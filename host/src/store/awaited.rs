@@ -1,9 +1,10 @@
 //! The `awaited` table: calls of the client's own tools. Only an [`Awaited`] call can be given a
 //! [`ClientResult`], and only once, so a client can forge no other result.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::{Result, Store, messages, waits};
 use crate::domain::{Author, Entry, Outcome, Status, Surface, ThreadId, ToolCall};
 
@@ -18,6 +19,7 @@ pub struct Awaited {
 }
 
 /// The client's answer to a call.
+#[derive(Clone)]
 pub struct ClientResult {
     pub position: u32,
     pub outcome: Outcome,
@@ -25,18 +27,18 @@ pub struct ClientResult {
 }
 
 impl Awaited {
-    pub(super) fn insert(&self, db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
+    pub(super) fn insert(&self, db: &Db, thread: &ThreadId) -> db::Result<()> {
         let row = params![thread, self.position, self.asking, Json(&self.call)];
-        db.run("INSERT INTO awaited VALUES (?, ?, ?, ?)", row).map(drop)
+        db.run("INSERT INTO awaited VALUES (?, ?, ?, ?)", row)
     }
 
     fn answer(
         &self,
-        db: &Connection,
+        db: &Db,
         thread: &ThreadId,
         outcome: Outcome,
         client_id: Option<String>,
-    ) -> rusqlite::Result<()> {
+    ) -> db::Result<()> {
         db.run(
             "DELETE FROM awaited WHERE thread = ? AND position = ?",
             params![thread, self.position],
@@ -65,7 +67,7 @@ impl Store {
         const UPDATE: &str =
             "UPDATE runs SET surface = ? WHERE thread = ? AND ended_at IS NULL AND owner IS NULL";
         let thread = thread.clone();
-        self.write_quietly(move |db| {
+        self.write_quietly((&thread).into(), move |db| {
             db.run(UPDATE, params![Json(surface), thread])?;
             let mut awaited = of_thread(db, &thread)?;
             let before = awaited.len();
@@ -80,7 +82,7 @@ impl Store {
     }
 }
 
-pub(super) fn of_thread(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Awaited>> {
+pub(super) fn of_thread(db: &Db, thread: &ThreadId) -> db::Result<Vec<Awaited>> {
     db.all(
         "SELECT position, asking, call FROM awaited WHERE thread = ? ORDER BY position",
         [thread],
@@ -91,7 +93,7 @@ pub(super) fn of_thread(db: &Connection, thread: &ThreadId) -> rusqlite::Result<
 }
 
 /// Answers every awaited call with the fact that the client did not.
-pub(super) fn give_up(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn give_up(db: &Db, thread: &ThreadId) -> db::Result<()> {
     let silence = || Outcome::new(Status::Error, "The application gave no result.");
     of_thread(db, thread)?.iter().try_for_each(|call| call.answer(db, thread, silence(), None))
 }

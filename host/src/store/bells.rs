@@ -5,16 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, params};
-use serde::{Deserialize, Serialize};
+
 use tokio::sync::watch;
 
-use super::columns::Sql;
+use super::db::{self, Db};
 use crate::domain::ThreadId;
 
 /// What there is to look at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// The thread's run, or a subtask of it, is to stop.
     Stop,
@@ -41,14 +39,20 @@ struct Place {
     key: Key,
 }
 
-pub(super) fn ring(db: &Connection, thread: &ThreadId, topic: Topic) -> rusqlite::Result<()> {
-    db.run("INSERT OR REPLACE INTO bells (thread, topic) VALUES (?, ?)", params![thread, topic])
-        .map(drop)
+pub(super) fn ring(db: &Db, thread: &ThreadId, topic: Topic) -> db::Result<()> {
+    db.engine.ring(thread.as_str(), topic.name())
 }
 
-/// The number of the last ring.
-pub(super) fn last(db: &Connection) -> rusqlite::Result<i64> {
-    Ok(db.value("SELECT max(id) FROM bells", [])?.unwrap_or(0))
+impl Topic {
+    const ALL: [Self; 3] = [Self::Stop, Self::Mail, Self::Session];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::Mail => "mail",
+            Self::Session => "session",
+        }
+    }
 }
 
 impl Belfry {
@@ -58,13 +62,15 @@ impl Belfry {
         Bell { rings, place: Place { belfry: self.clone(), key } }
     }
 
-    /// Passes on the rings after number `heard`, and returns the new last one.
-    pub fn relay(&self, db: &Connection, heard: i64) -> rusqlite::Result<i64> {
-        const NEW: &str = "SELECT id, thread, topic FROM bells WHERE id > ? ORDER BY id";
-        let rings: Vec<(i64, ThreadId, Topic)> = db.all(NEW, [heard], |row| row.try_into())?;
-        let last = rings.last().map_or(heard, |(id, ..)| *id);
-        rings.into_iter().for_each(|(_, thread, topic)| self.sound(&(thread, topic)));
-        Ok(last)
+    /// Passes on a ring as the database tells it.
+    pub fn relay(&self, thread: &str, topic: &str) {
+        let known = Topic::ALL.into_iter().find(|known| known.name() == topic);
+        known.into_iter().for_each(|topic| self.sound(&(thread.into(), topic)));
+    }
+
+    /// For when rings may have been missed.
+    pub fn sound_all(&self) {
+        self.0.lock().values().for_each(|bell| bell.send_replace(()));
     }
 
     fn sound(&self, key: &Key) {

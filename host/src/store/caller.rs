@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use rusqlite::Connection;
 use serde_json::Value;
 
+use super::db::{self, Db};
 use super::{Pen, Placed, Result, messages, runs};
 use crate::domain::{Author, Entry, NOT_RUN_STOPPED, Outcome, RunId, Status, ThreadId, ToolCall};
 
@@ -25,14 +25,14 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub(super) fn say(&self, db: &Connection, said: Said) -> rusqlite::Result<Placed> {
+    pub(super) fn say(&self, db: &Db, said: Said) -> db::Result<Placed> {
         self.answer(
             db,
             said.map_or_else(Outcome::refusal, |json| Outcome::new(Status::Ok, json.to_string())),
         )
     }
 
-    pub(super) fn answer(&self, db: &Connection, outcome: Outcome) -> rusqlite::Result<Placed> {
+    pub(super) fn answer(&self, db: &Db, outcome: Outcome) -> db::Result<Placed> {
         let entry = Entry::new(Author::Host, outcome.answering(&self.call));
         messages::insert(db, &self.thread, self.position, &entry)
             .map(|()| (self.position, Arc::new(entry)))
@@ -44,7 +44,7 @@ impl Pen {
     pub(super) async fn serve(
         &self,
         caller: Caller,
-        act: impl FnOnce(&Connection, &Caller) -> rusqlite::Result<Said> + Send + 'static,
+        act: impl FnOnce(&Db, &Caller) -> db::Result<Said> + Clone + Send + 'static,
     ) -> Result<Placed> {
         self.now(move |db| {
             let said = if runs::is_stopped(db, &caller.run)? {

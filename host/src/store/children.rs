@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde_json::json;
 
 use super::caller::Caller;
-use super::columns::Sql;
-use super::owners::Owners;
+use super::db::{self, Db};
 use super::{
     NewRun, Pen, Placed, Result, RunRecord, Store, climbing, components, ending, messages, runs,
     slots,
@@ -26,6 +25,7 @@ pub enum Kind {
 }
 
 /// A child that is yet to be recorded.
+#[derive(Clone)]
 pub struct Child {
     pub run: NewRun,
     /// The first message of this run.
@@ -50,15 +50,19 @@ impl Pen {
         mut child: Child,
         caps: Caps,
     ) -> Result<Birth> {
-        let (me, owners) = (self.store.me()?, self.store.owners.clone());
         self.now(move |db| {
-            if let Some(why) = obstacle(db, &owners, &caller, kind, caps)? {
+            if let Some(why) = obstacle(db, &caller, kind, caps)? {
                 return Ok(Birth { child: None, result: Some(caller.say(db, Err(why))?) });
             }
             if kind != Kind::Subtask {
                 child.run.job = Some(next_name(db, &child.run)?);
             }
-            child.insert(db, 0, Some(&me), if kind == Kind::Spawned { "mail" } else { "call" })?;
+            child.insert(
+                db,
+                0,
+                Some(db.me()),
+                if kind == Kind::Spawned { "mail" } else { "call" },
+            )?;
             let result = match kind {
                 Kind::Subtask => None,
                 Kind::Asked => climbing::pass_on(db, &caller.thread).map(|()| None)?,
@@ -67,7 +71,7 @@ impl Pen {
                         .say(db, Ok(json!({"job": child.run.job, "threadId": child.run.thread})))?,
                 ),
             };
-            Ok(Birth { child: Some(child.run.starting_at(0)), result })
+            Ok(Birth { child: Some(child.run.starting_at(db, 0)), result })
         })
         .await
     }
@@ -76,7 +80,7 @@ impl Pen {
     pub async fn set_budget(&self, caller: Caller, count: u32) -> Result<Placed> {
         self.serve(caller, move |db, caller| {
             db.run(
-                "UPDATE threads SET budget = ?, chosen = 1 WHERE id = ?",
+                "UPDATE threads SET budget = ?, chosen = TRUE WHERE id = ?",
                 params![count, caller.thread],
             )?;
             ending::rebalance(db, &caller.thread).map(|()| Ok(json!({"maxSubagents": count})))
@@ -89,18 +93,18 @@ impl Store {
     /// The newest run of the job `name` in the root session of `thread`.
     pub async fn job(&self, thread: &ThreadId, name: &str) -> Result<Option<RunRecord>> {
         const NEWEST: &str = "root = ? AND job = ? ORDER BY start DESC LIMIT 1";
-        Ok(self.runs_where(NEWEST, (thread.root(), name.to_owned())).await?.pop())
+        Ok(self.runs_where(NEWEST, [thread.root().to_string(), name.to_owned()]).await?.pop())
     }
 }
 
 impl Child {
     fn insert(
         &self,
-        db: &Connection,
+        db: &Db,
         start: u32,
-        owner: Option<&str>,
+        owner: Option<Arc<str>>,
         reports: &str,
-    ) -> rusqlite::Result<()> {
+    ) -> db::Result<()> {
         if self.run.job.is_some() {
             components::keep(db, self.run.component, &self.component)?;
         }
@@ -109,7 +113,7 @@ impl Child {
     }
 
     /// Makes it the next run of its finished job. Returns whether it has to wait for a slot.
-    pub(super) fn continue_job(&self, db: &Connection) -> rusqlite::Result<bool> {
+    pub(super) fn continue_job(&self, db: &Db) -> db::Result<bool> {
         let NewRun { id, thread, .. } = &self.run;
         self.insert(db, messages::end(db, thread)?, None, "mail")?;
         db.run("UPDATE runs SET ticket = ? WHERE id = ?", params![slots::CONTINUATION, id])?;
@@ -119,11 +123,7 @@ impl Child {
 }
 
 /// Why the caller's turn may have no more children. A continuation counts as one.
-pub(super) fn over_cap(
-    db: &Connection,
-    caller: &Caller,
-    caps: Caps,
-) -> rusqlite::Result<Option<String>> {
+pub(super) fn over_cap(db: &Db, caller: &Caller, caps: Caps) -> db::Result<Option<String>> {
     // A wake-up is no child, and is among the runs of its turn too.
     const STARTED: &str = "SELECT count(*) FROM runs WHERE turn = ? AND depth > 0";
     Ok((db.value(STARTED, [&caller.turn])? >= Some(caps.children)).then(|| {
@@ -131,13 +131,7 @@ pub(super) fn over_cap(
     }))
 }
 
-fn obstacle(
-    db: &Connection,
-    owners: &Owners,
-    caller: &Caller,
-    kind: Kind,
-    caps: Caps,
-) -> rusqlite::Result<Option<String>> {
+fn obstacle(db: &Db, caller: &Caller, kind: Kind, caps: Caps) -> db::Result<Option<String>> {
     const SUBTASKS: &str =
         "SELECT count(*) FROM runs WHERE id > ?1 || '.' AND id < ?1 || '/' AND tree = ?1";
     let root = caller.thread.root();
@@ -147,7 +141,7 @@ fn obstacle(
         Some(format!("A run may start at most {MAX_SUBTASKS} subtasks. Do the rest yourself."))
     } else if let Some(why) = over_cap(db, caller, caps)? {
         Some(why)
-    } else if !slots::has_room(db, owners, &root)? {
+    } else if !slots::has_room(db, &root)? {
         let budget = slots::budget(db, &root)?;
         Some(format!(
             "All {budget} slots for subagents are taken (`max_subagents`). \
@@ -159,7 +153,7 @@ fn obstacle(
 }
 
 /// The Bot's name and a number, which no other job of the root session has.
-fn next_name(db: &Connection, run: &NewRun) -> rusqlite::Result<String> {
+fn next_name(db: &Db, run: &NewRun) -> db::Result<String> {
     const EARLIER: &str = "SELECT count(*) FROM runs INDEXED BY jobs
         WHERE root = ?1 AND job > ?2 || '-' AND job < ?2 || '.' AND start = 0";
     let earlier: u32 = db.value(EARLIER, params![run.thread.root(), run.bot])?.unwrap_or(0);

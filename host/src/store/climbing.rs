@@ -3,16 +3,16 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::bells::{self, Topic};
 use super::caller::{Caller, Said};
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::mail::{self, Letter};
 use super::waits::Waits;
-use super::{Approval, ApprovalStatus, Pen, Placed, Remarks, Result, Store, approvals, live, now};
+use super::{Approval, ApprovalStatus, Pen, Placed, Remarks, Result, Store, approvals, live};
 use crate::domain::{Answer, ApprovalId, MAX_RESULT, Mail, News, RunId, ThreadId, within_limit};
 
 /// A supervisor's answer.
@@ -79,11 +79,11 @@ impl Store {
     /// Moves up the requests of a root session whose supervisors have been silent for too long.
     pub async fn climb_overdue(&self, root: &ThreadId) -> Result<()> {
         let root = root.clone();
-        self.write_quietly(move |db| {
+        self.write_quietly((&root).into(), move |db| {
             let overdue = approvals::select(
                 db,
                 "root = ? AND status = 'pending' AND climb_at <= ?",
-                params![root, now()],
+                params![root, db.now()],
             )?;
             overdue.iter().try_for_each(|approval| climb(db, approval))
         })
@@ -92,11 +92,7 @@ impl Store {
 }
 
 /// Stores a new request, and sends it on its way.
-pub(super) fn open(
-    db: &Connection,
-    approval: &Approval,
-    patience: Duration,
-) -> rusqlite::Result<()> {
+pub(super) fn open(db: &Db, approval: &Approval, patience: Duration) -> db::Result<()> {
     approval.insert(db)?;
     db.run(
         "UPDATE approvals SET patience = ? WHERE id = ?",
@@ -106,7 +102,7 @@ pub(super) fn open(
 }
 
 /// Moves up the requests that the supervisor on `thread` has, since it will not get to them.
-pub(super) fn pass_on(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn pass_on(db: &Db, thread: &ThreadId) -> db::Result<()> {
     let held = approvals::select(
         db,
         "root = ? AND holder = ? AND status = 'pending'",
@@ -115,21 +111,21 @@ pub(super) fn pass_on(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()
     held.iter().try_for_each(|approval| climb(db, approval))
 }
 
-fn escalate(db: &Connection, approval: &Approval, by: &ThreadId) -> rusqlite::Result<Said> {
+fn escalate(db: &Db, approval: &Approval, by: &ThreadId) -> db::Result<Said> {
     if approval.holder.as_ref() == Some(by) {
         climb(db, approval)?;
     }
     Ok(Ok(json!({"approvalId": approval.id, "status": "escalated"})))
 }
 
-fn climb(db: &Connection, approval: &Approval) -> rusqlite::Result<()> {
+fn climb(db: &Db, approval: &Approval) -> db::Result<()> {
     db.run("DELETE FROM mail WHERE approval = ?", [&approval.id])?;
     approval.holder.as_ref().map_or(Ok(()), |holder| offer(db, approval, holder))
 }
 
 /// Hands the request to the first supervisor above `thread` that can read it, or else to the person.
-fn offer(db: &Connection, approval: &Approval, thread: &ThreadId) -> rusqlite::Result<()> {
-    const HAND: &str = "UPDATE approvals SET holder = ?1, climb_at = iif(?1 IS NULL, NULL, ?2 + patience) WHERE id = ?3";
+fn offer(db: &Db, approval: &Approval, thread: &ThreadId) -> db::Result<()> {
+    const HAND: &str = "UPDATE approvals SET holder = ?, climb_at = ? + patience WHERE id = ?";
     let (root, mut holder) = (thread.root(), None);
     for supervisor in thread.ancestors().filter(|_| approval.status == ApprovalStatus::Pending) {
         if let Some(run) = live::on(db, &supervisor)?
@@ -139,7 +135,7 @@ fn offer(db: &Connection, approval: &Approval, thread: &ThreadId) -> rusqlite::R
             break;
         }
     }
-    db.run(HAND, params![holder, now(), approval.id])?;
+    db.run(HAND, params![holder, holder.is_some().then(|| db.now()), approval.id])?;
     bells::ring(db, &root, Topic::Session)?;
     match holder {
         Some(supervisor) => write_to(db, &supervisor, approval),
@@ -153,7 +149,7 @@ fn offer(db: &Connection, approval: &Approval, thread: &ThreadId) -> rusqlite::R
     }
 }
 
-fn write_to(db: &Connection, supervisor: &ThreadId, approval: &Approval) -> rusqlite::Result<()> {
+fn write_to(db: &Db, supervisor: &ThreadId, approval: &Approval) -> db::Result<()> {
     let (request, run) = (&approval.request, &approval.run_id);
     let turn: RunId =
         db.value("SELECT turn FROM runs WHERE id = ?", [run])?.unwrap_or_else(|| run.clone());

@@ -1,67 +1,17 @@
-//! How Rust values sit in columns, and [`Sql`], the ways to run a cached statement.
+//! How Rust values sit in columns.
 
 use jiff::Timestamp;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Result, Row, ToSql};
+use rusqlite::{Result, ToSql};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
+use super::ApprovalStatus;
 use super::waits::Waits;
-use super::{ApprovalStatus, Topic};
 use crate::domain::{ApprovalId, Author, Digest, Initiator, RunId, Status, ThreadId, read_own};
 
-pub(super) trait Sql {
-    /// Returns the number of rows changed.
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
-    fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>>;
-    fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>>;
-
-    /// Whether there is any row.
-    fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
-        Ok(self.first(sql, params, |_| Ok(()))?.is_some())
-    }
-
-    /// The first column of the first row, unless there is none or it is null.
-    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
-        Ok(self.first(sql, params, |row| row.get(0))?.flatten())
-    }
-}
-
-impl Sql for Connection {
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.prepare_cached(sql)?.execute(params)
-    }
-
-    fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.prepare_cached(sql)?.query_row(params, read).optional()
-    }
-
-    fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.prepare_cached(sql)?.query_map(params, read)?.collect()
-    }
-}
-
 /// A value in a column as JSON.
+#[derive(Clone)]
 pub(super) struct Json<T>(pub T);
 
 impl<T: Serialize> Json<T> {
@@ -122,4 +72,4 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(ApprovalId, ApprovalStatus, Author, Initiator, RunId, Status, ThreadId, Topic, Waits);
+as_text!(ApprovalId, ApprovalStatus, Author, Initiator, RunId, Status, ThreadId, Waits);

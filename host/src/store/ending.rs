@@ -1,14 +1,15 @@
 //! How a run ends. Its calls all get results, its requests are removed, its slot comes back and its
 //! parent is told. Unless it finished, nothing that it started is left running.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::live::{self, Live};
 use super::{
-    Changes, Pen, Result, approvals, awaited, climbing, mail, messages, now, reports, routines,
-    slots, waits, writes,
+    Changes, Pen, Result, approvals, awaited, climbing, mail, messages, reports, routines, slots,
+    waits, writes,
 };
 use crate::domain::{Author, Ending, Entry, Message, Outcome, RunId, Status, ThreadId};
 
@@ -16,6 +17,7 @@ const DEADLOCK: &str = "it could not get a slot, since all that hold one are wai
     wait for one (`max_subagents`)";
 
 /// How a run ends.
+#[derive(Clone)]
 pub struct Closing {
     /// Its last changes.
     pub last: Changes,
@@ -27,7 +29,7 @@ pub struct Closing {
 }
 
 impl Closing {
-    pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
+    pub(super) fn apply(&self, db: &Db) -> db::Result<()> {
         let Self { last: last @ Changes { run, thread, .. }, ending, log, tidy } = self;
         last.apply(db)?;
         if !tidy {
@@ -64,12 +66,12 @@ impl Pen {
 
 /// Marks `runs`, which have parents first, as stopped, and ends those that no process has.
 pub(super) fn stop_all(
-    db: &Connection,
+    db: &Db,
     runs: &[Live],
     is_unattended: impl Fn(&Live) -> bool,
-) -> rusqlite::Result<()> {
+) -> db::Result<()> {
     for run in runs.iter().filter(|run| !run.stop) {
-        db.run("UPDATE runs SET stop = 1 WHERE id = ?", [&run.id])?;
+        db.run("UPDATE runs SET stop = TRUE WHERE id = ?", [&run.id])?;
         let above = run.thread.parent().filter(|_| run.is_subtask());
         bells::ring(db, above.as_ref().unwrap_or(&run.thread), Topic::Stop)?;
     }
@@ -80,18 +82,13 @@ pub(super) fn stop_all(
 }
 
 /// Hands out the free slots of a root session, and fails a run that could never get one.
-pub(super) fn rebalance(db: &Connection, root: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn rebalance(db: &Db, root: &ThreadId) -> db::Result<()> {
     let Some((run, thread)) = slots::grant(db, root)? else { return Ok(()) };
     abandon(db, &run, &thread, &Ending::Failed(DEADLOCK.into()))
 }
 
 /// Ends a run that no process has.
-fn abandon(
-    db: &Connection,
-    run: &RunId,
-    thread: &ThreadId,
-    ending: &Ending,
-) -> rusqlite::Result<()> {
+fn abandon(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending) -> db::Result<()> {
     if live::on(db, thread)?.as_ref() != Some(run) {
         return Ok(());
     }
@@ -100,17 +97,11 @@ fn abandon(
     bells::ring(db, &thread.root(), Topic::Session)
 }
 
-fn close(
-    db: &Connection,
-    run: &RunId,
-    thread: &ThreadId,
-    ending: &Ending,
-    log: &str,
-) -> rusqlite::Result<()> {
+fn close(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending, log: &str) -> db::Result<()> {
     const END: &str = "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = NULL,
         ended_at = ?, ending = ?, log = ?
         WHERE id = ? AND ended_at IS NULL RETURNING id = tree";
-    let Some(supervises) = db.value::<bool>(END, params![now(), Json(ending), log, run])? else {
+    let Some(supervises) = db.value::<bool>(END, params![db.now(), Json(ending), log, run])? else {
         return Ok(());
     };
     let (root, finished) = (thread.root(), matches!(ending, Ending::Done(_)));
@@ -135,12 +126,7 @@ fn close(
     rebalance(db, &root)
 }
 
-fn answer_open_calls(
-    db: &Connection,
-    run: &RunId,
-    thread: &ThreadId,
-    ending: &Ending,
-) -> rusqlite::Result<()> {
+fn answer_open_calls(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending) -> db::Result<()> {
     const SHORT_OF_RESULTS: &str = "SELECT position, body FROM messages AS asking
         WHERE thread = ?1 AND position >= (SELECT start FROM runs WHERE id = ?2) AND calls > (
             SELECT count(*) FROM messages WHERE thread = ?1

@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 const LINGER: Duration = Duration::from_millis(10);
 /// How often an idle writer looks for other processes' commits.
 const POLL: Duration = Duration::from_millis(20);
-/// Bounds the time that the write lock is held.
-const MAX_GROUP: usize = 1024;
+/// This many jobs gather no longer.
+const FULL: usize = 1024;
 
 pub(super) struct Inbox<T> {
     state: Mutex<State<T>>,
@@ -37,7 +37,7 @@ impl<T> Inbox<T> {
     pub fn push(&self, job: T, awaited: bool) {
         let mut state = self.state.lock();
         state.jobs.push(job);
-        state.urgent |= awaited || state.jobs.len() >= MAX_GROUP;
+        state.urgent |= awaited || state.jobs.len() >= FULL;
         if state.urgent || state.jobs.len() == 1 {
             self.bell.notify_one();
         }
@@ -50,7 +50,7 @@ impl<T> Inbox<T> {
     }
 
     /// The jobs that can share a commit. It is empty after an idle moment, and `None` at the end.
-    pub fn next_group(&self) -> Option<Vec<T>> {
+    pub fn next_group(&self, most: usize) -> Option<Vec<T>> {
         let mut state = self.state.lock();
         self.bell.wait_while_for(&mut state, |state| state.jobs.is_empty() && !state.closed, POLL);
         self.bell.wait_while_for(
@@ -58,7 +58,7 @@ impl<T> Inbox<T> {
             |state| !state.jobs.is_empty() && !state.urgent,
             LINGER,
         );
-        let size = state.jobs.len().min(MAX_GROUP);
+        let size = state.jobs.len().min(most);
         let group: Vec<T> = state.jobs.drain(..size).collect();
         state.urgent = !state.jobs.is_empty();
         (size > 0 || !state.closed).then_some(group)

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::{Pen, Placed, Result, Store, messages};
 use crate::domain::{RunId, Status, ThreadId, Usage};
 
@@ -22,6 +22,7 @@ pub struct Record {
 }
 
 /// What a run adds to the store in one atomic step.
+#[derive(Clone)]
 pub struct Changes {
     pub run: RunId,
     pub thread: ThreadId,
@@ -35,7 +36,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
+    pub(super) fn apply(&self, db: &Db) -> db::Result<()> {
         const COUNT: &str = "UPDATE runs SET steps = steps + ?, input_tokens = input_tokens + ?,
             cached_tokens = cached_tokens + ?, output_tokens = output_tokens + ?, elapsed = ? WHERE id = ?";
         if let Some(record) = &self.record {
@@ -43,7 +44,7 @@ impl Changes {
         }
         if let Some((position, status)) = self.write {
             db.run(
-                "UPDATE writes SET status = ?, flying = 0 WHERE run = ? AND position = ?",
+                "UPDATE writes SET status = ?, flying = FALSE WHERE run = ? AND position = ?",
                 params![status, self.run, position],
             )?;
         }
@@ -67,9 +68,9 @@ impl Changes {
 }
 
 impl Record {
-    pub(super) fn insert(&self, db: &Connection, run: &RunId) -> rusqlite::Result<()> {
+    pub(super) fn insert(&self, db: &Db, run: &RunId) -> db::Result<()> {
         let row = params![run, self.sequence, self.at, self.request, self.result];
-        db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", row).map(drop)
+        db.run("INSERT INTO journal VALUES (?, ?, ?, ?, ?)", row)
     }
 }
 

@@ -1,9 +1,6 @@
 //! [`Live`]: the unfinished runs of one root session, which its budget keeps few.
 
-use rusqlite::Connection;
-
-use super::columns::Sql;
-use super::owners::Owners;
+use super::db::{self, Db};
 use super::waits::Waits;
 use crate::domain::{RunId, ThreadId};
 
@@ -15,6 +12,8 @@ pub(super) struct Live {
     pub tree: RunId,
     pub depth: u32,
     pub owner: Option<String>,
+    /// The process that had it has died.
+    pub is_orphan: bool,
     pub waits: Option<Waits>,
     pub wake_at: Option<i64>,
     pub ticket: Option<u32>,
@@ -30,30 +29,46 @@ impl Live {
         self.depth > 0 && self.ticket.is_none()
     }
 
-    /// Whether the process that had it has died.
-    pub fn is_orphan(&self, owners: &Owners) -> bool {
-        self.owner.as_ref().is_some_and(|owner| !owners.is_alive(owner))
+    /// Whether no live process has it.
+    pub fn is_unattended(&self) -> bool {
+        self.owner.is_none() || self.is_orphan
     }
 }
 
 /// Oldest first, which puts parents before their children.
-pub(super) fn of(db: &Connection, root: &ThreadId) -> rusqlite::Result<Vec<Live>> {
+pub(super) fn of(db: &Db, root: &ThreadId) -> db::Result<Vec<Live>> {
     const SELECT: &str = "SELECT id, thread, turn, tree, depth, owner, waits, wake_at, ticket, stop
         FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL ORDER BY rowid";
-    db.all(SELECT, [root], |row| {
+    let mut runs = db.all(SELECT, [root], |row| {
         let (id, thread, turn, tree, depth, owner, waits, wake_at, ticket, stop) =
             row.try_into()?;
-        Ok(Live { id, thread, turn, tree, depth, owner, waits, wake_at, ticket, stop })
-    })
+        Ok(Live {
+            id,
+            thread,
+            turn,
+            tree,
+            depth,
+            owner,
+            is_orphan: false,
+            waits,
+            wake_at,
+            ticket,
+            stop,
+        })
+    })?;
+    for Live { owner, is_orphan, .. } in &mut runs {
+        *is_orphan = !owner.as_ref().map_or(Ok(true), |owner| db.is_alive(owner))?;
+    }
+    Ok(runs)
 }
 
 /// The unfinished run on `thread`.
-pub(super) fn on(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Option<RunId>> {
+pub(super) fn on(db: &Db, thread: &ThreadId) -> db::Result<Option<RunId>> {
     db.value("SELECT id FROM runs WHERE thread = ? AND ended_at IS NULL", [thread])
 }
 
 /// The names of the jobs that the supervisor on `thread` has running, less those that are stopping.
-pub(super) fn jobs_of(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<String>> {
+pub(super) fn jobs_of(db: &Db, thread: &ThreadId) -> db::Result<Vec<String>> {
     const SELECT: &str = "SELECT job FROM runs INDEXED BY live
         WHERE root = ?1 AND ended_at IS NULL AND job IS NOT NULL AND NOT stop
             AND rtrim(thread, '0123456789') = ?2 || '.' ORDER BY rowid";
@@ -61,7 +76,7 @@ pub(super) fn jobs_of(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Ve
 }
 
 /// Whether `run`, on `thread`, is blocked in a call that started a job.
-pub(super) fn is_asking(db: &Connection, run: &RunId, thread: &ThreadId) -> rusqlite::Result<bool> {
+pub(super) fn is_asking(db: &Db, run: &RunId, thread: &ThreadId) -> db::Result<bool> {
     // The newest job is the likeliest to be unfinished.
     const SELECT: &str = "SELECT 1 FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL
         AND parent = ? AND job IS NOT NULL AND reports = 'call' ORDER BY rowid DESC LIMIT 1";

@@ -1,10 +1,11 @@
 //! The `mail` table. A [`Letter`] is posted to a thread, and leaves the table in the transaction that
 //! puts it in that thread, so it is read exactly once.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::{Pen, Placed, Result, live, messages, waits};
 use crate::domain::{Answer, MAX_RESULT, Mail, News, PARENT, RunId, Sent, ThreadId, within_limit};
 
@@ -31,7 +32,7 @@ impl Pen {
     }
 }
 
-pub(super) fn post(db: &Connection, to: &ThreadId, letter: Letter) -> rusqlite::Result<()> {
+pub(super) fn post(db: &Db, to: &ThreadId, letter: Letter) -> db::Result<()> {
     const INSERT: &str =
         "INSERT INTO mail (thread, sender, turn, wakes, approval, body) VALUES (?, ?, ?, ?, ?, ?)";
     let Letter { sender, turn, wakes, mail } = letter;
@@ -46,8 +47,10 @@ pub(super) fn post(db: &Connection, to: &ThreadId, letter: Letter) -> rusqlite::
 }
 
 /// Sees to the mail of a thread that has no run: it wakes a root, or else simply joins the thread.
-pub(super) fn tend(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
-    match db.value("SELECT max(wakes) FROM mail WHERE thread = ?", [thread])? {
+pub(super) fn tend(db: &Db, thread: &ThreadId) -> db::Result<()> {
+    match db
+        .value("SELECT wakes FROM mail WHERE thread = ? ORDER BY wakes DESC LIMIT 1", [thread])?
+    {
         None => Ok(()),
         Some(true) if thread.parent_call().is_none() => bells::ring(db, thread, Topic::Session),
         Some(_) => {
@@ -57,14 +60,8 @@ pub(super) fn tend(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
     }
 }
 
-pub(super) fn reply(
-    db: &Connection,
-    run: &RunId,
-    position: u32,
-    words: String,
-) -> rusqlite::Result<()> {
-    const SETTLE: &str =
-        "UPDATE runs SET owes = 0 WHERE id = ? AND owes AND NOT stop RETURNING thread, turn, job";
+pub(super) fn reply(db: &Db, run: &RunId, position: u32, words: String) -> db::Result<()> {
+    const SETTLE: &str = "UPDATE runs SET owes = FALSE WHERE id = ? AND owes AND NOT stop RETURNING thread, turn, job";
     let owing: Option<(ThreadId, RunId, String)> = db.first(SETTLE, [run], |row| row.try_into())?;
     let Some((sender, turn, from)) = owing else { return Ok(()) };
     let news = News::Answer {
@@ -76,40 +73,30 @@ pub(super) fn reply(
 }
 
 /// Removes and returns the oldest mail of `thread`: as much as fits in `bytes`, but at least one.
-pub(super) fn take(
-    db: &Connection,
-    thread: &ThreadId,
-    bytes: usize,
-) -> rusqlite::Result<Vec<Mail>> {
-    let mut select = db.prepare_cached(
-        "SELECT id, octet_length(body), body FROM mail WHERE thread = ? ORDER BY id",
-    )?;
-    let (mut rows, mut taken, mut last, mut size) =
-        (select.query([thread])?, Vec::<Mail>::new(), 0i64, 0);
-    while let Some(row) = rows.next()? {
-        size += row.get::<_, u32>(1)? as usize;
-        if size > bytes && !taken.is_empty() {
-            break;
+pub(super) fn take(db: &Db, thread: &ThreadId, bytes: usize) -> db::Result<Vec<Mail>> {
+    const SELECT: &str =
+        "SELECT id, octet_length(body), body FROM mail WHERE thread = ? ORDER BY id";
+    let (mut taken, mut last, mut size) = (Vec::<Mail>::new(), 0i64, 0);
+    db.each(SELECT, [thread], |row| {
+        size += row.get::<u32>(1)? as usize;
+        let fits = size <= bytes || taken.is_empty();
+        if fits {
+            last = row.get(0)?;
+            taken.push(row.get::<Json<_>>(2)?.0);
         }
-        last = row.get(0)?;
-        taken.push(row.get::<_, Json<_>>(2)?.0);
-    }
-    drop(rows);
+        Ok(fits)
+    })?;
     if !taken.is_empty() {
         db.run("DELETE FROM mail WHERE thread = ? AND id <= ?", params![thread, last])?;
     }
     if taken.iter().any(|mail| mail.from == PARENT) {
-        db.run("UPDATE runs SET owes = 1 WHERE thread = ? AND ended_at IS NULL", [thread])?;
+        db.run("UPDATE runs SET owes = TRUE WHERE thread = ? AND ended_at IS NULL", [thread])?;
     }
     Ok(taken)
 }
 
 /// Delivers to the thread's unfinished run, unless some of the queue is for the next turn.
-pub(super) fn deliver_now(
-    db: &Connection,
-    thread: &ThreadId,
-    position: u32,
-) -> rusqlite::Result<Vec<Placed>> {
+pub(super) fn deliver_now(db: &Db, thread: &ThreadId, position: u32) -> db::Result<Vec<Placed>> {
     if db.exists("SELECT 1 FROM queue WHERE thread = ? AND for_next", [thread])? {
         return Ok(Vec::new());
     }
@@ -118,11 +105,11 @@ pub(super) fn deliver_now(
 
 /// Moves the mail and then the person's queued messages into the thread, and adds `more`.
 pub(super) fn deliver(
-    db: &Connection,
+    db: &Db,
     thread: &ThreadId,
     position: u32,
     more: Vec<Sent>,
-) -> rusqlite::Result<Vec<Placed>> {
+) -> db::Result<Vec<Placed>> {
     let mail = take(db, thread, usize::MAX)?.into_iter().map(Mail::into_entry);
     messages::place(db, thread, position, mail.chain(messages::dequeue(db, thread, more)?))
 }

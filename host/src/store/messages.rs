@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::{Result, RunRecord, Store, waits};
 use crate::domain::{Author, Entry, Message, Sent, ThreadId};
 
@@ -52,7 +53,7 @@ impl Store {
     /// Queues a message for the run on `thread`, or for its next turn.
     pub async fn enqueue(&self, thread: &ThreadId, message: Sent) -> Result<()> {
         let thread = thread.clone();
-        self.write(move |db| enqueue(db, &thread, &message)).await
+        self.write((&thread).into(), move |db| enqueue(db, &thread, &message)).await
     }
 
     /// The messages that wait to join `thread`.
@@ -62,12 +63,7 @@ impl Store {
     }
 }
 
-pub(super) fn insert(
-    db: &Connection,
-    thread: &ThreadId,
-    position: u32,
-    entry: &Entry,
-) -> rusqlite::Result<()> {
+pub(super) fn insert(db: &Db, thread: &ThreadId, position: u32, entry: &Entry) -> db::Result<()> {
     let Entry { author, message, summary_up_to, client_id, .. } = entry;
     let row = params![
         thread,
@@ -78,19 +74,15 @@ pub(super) fn insert(
         client_id,
         Json(message)
     ];
-    db.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+    db.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 }
 
 /// One past the last position of a thread whose calls all have results.
-pub(super) fn end(db: &Connection, thread: &ThreadId) -> rusqlite::Result<u32> {
+pub(super) fn end(db: &Db, thread: &ThreadId) -> db::Result<u32> {
     Ok(db.value("SELECT max(position) + 1 FROM messages WHERE thread = ?", [thread])?.unwrap_or(0))
 }
 
-pub(super) fn working_set(
-    db: &Connection,
-    thread: &ThreadId,
-    start: u32,
-) -> rusqlite::Result<Vec<Placed>> {
+pub(super) fn working_set(db: &Db, thread: &ThreadId, start: u32) -> db::Result<Vec<Placed>> {
     const SUMMARY: &str = "SELECT summary_up_to FROM messages
         WHERE thread = ? AND position < ? AND summary_up_to IS NOT NULL
         ORDER BY position DESC LIMIT 1";
@@ -99,13 +91,13 @@ pub(super) fn working_set(
 }
 
 /// Whether the thread has a message that a client sent under `id`.
-pub(super) fn has_seen(db: &Connection, thread: &ThreadId, id: &str) -> rusqlite::Result<bool> {
+pub(super) fn has_seen(db: &Db, thread: &ThreadId, id: &str) -> db::Result<bool> {
     const SEEN: &str = "SELECT 1 FROM messages WHERE thread = ?1 AND client_id = ?2
         UNION ALL SELECT 1 FROM queue WHERE thread = ?1 AND client_id = ?2";
     Ok(db.value(SEEN, params![thread, id])?.unwrap_or(false))
 }
 
-pub(super) fn enqueue(db: &Connection, thread: &ThreadId, message: &Sent) -> rusqlite::Result<()> {
+pub(super) fn enqueue(db: &Db, thread: &ThreadId, message: &Sent) -> db::Result<()> {
     const INSERT: &str =
         "INSERT INTO queue (thread, client_id, parts, for_next) VALUES (?1, ?2, ?3,
         EXISTS (SELECT 1 FROM runs WHERE thread = ?1 AND ended_at IS NULL AND stop))";
@@ -116,10 +108,10 @@ pub(super) fn enqueue(db: &Connection, thread: &ThreadId, message: &Sent) -> rus
 
 /// Empties the queue, and gives its messages as entries, followed by `more`.
 pub(super) fn dequeue(
-    db: &Connection,
+    db: &Db,
     thread: &ThreadId,
     more: Vec<Sent>,
-) -> rusqlite::Result<impl Iterator<Item = Entry>> {
+) -> db::Result<impl Iterator<Item = Entry>> {
     let queued = queued(db, thread)?;
     if !queued.is_empty() {
         db.run("DELETE FROM queue WHERE thread = ?", [thread])?;
@@ -133,33 +125,33 @@ pub(super) fn dequeue(
 
 /// Adds `entries` from `position` on.
 pub(super) fn place(
-    db: &Connection,
+    db: &Db,
     thread: &ThreadId,
     position: u32,
     entries: impl IntoIterator<Item = Entry>,
-) -> rusqlite::Result<Vec<Placed>> {
+) -> db::Result<Vec<Placed>> {
     let place = |(position, entry)| {
         insert(db, thread, position, &entry).map(|()| (position, Arc::new(entry)))
     };
     (position..).zip(entries).map(place).collect()
 }
 
-pub(super) fn queued(db: &Connection, thread: &ThreadId) -> rusqlite::Result<Vec<Sent>> {
+pub(super) fn queued(db: &Db, thread: &ThreadId) -> db::Result<Vec<Sent>> {
     db.all("SELECT parts, client_id FROM queue WHERE thread = ? ORDER BY id", [thread], |row| {
         row.try_into().map(|(Json(parts), client_id)| Sent { parts, client_id })
     })
 }
 
 fn select(
-    db: &Connection,
+    db: &Db,
     thread: &ThreadId,
     positions: Range<u32>,
     limit: u32,
-) -> rusqlite::Result<Vec<Placed>> {
+) -> db::Result<Vec<Placed>> {
     const SELECT: &str = "SELECT position, author, body, summary_up_to, client_id FROM messages
         WHERE thread = ? AND position >= ? AND position < ? ORDER BY position LIMIT ?";
     db.all(SELECT, params![thread, positions.start, positions.end, limit], |row| {
-        let entry = Entry::new(row.get(1)?, row.get::<_, Json<_>>(2)?.0);
+        let entry = Entry::new(row.get(1)?, row.get::<Json<_>>(2)?.0);
         Ok((
             row.get(0)?,
             Arc::new(Entry { summary_up_to: row.get(3)?, client_id: row.get(4)?, ..entry }),

@@ -1,28 +1,34 @@
-//! The record, on SQLite: runs, threads, the journal, approvals and mail.
+//! The record, on SQLite or PostgreSQL: runs, threads, the journal, approvals and mail.
 //!
 //! A [`Store`] is a handle to the process's one writer, which commits everything in groups and in
-//! the order it was handed over. What is on disk is therefore always a prefix of what happened.
-//! Several processes may share a store, so every transition is a conditional write, each in the
-//! file of its table. A running tree writes through a [`Pen`], which need not wait for the disk.
+//! the order it was handed over. Several processes may share a store, so every transition is a
+//! conditional write under the lock of its root session, each in the file of its table. A running
+//! tree writes through a [`Pen`], which need not wait for the disk. `db` hides which database it is.
 
 mod allowed;
 mod approvals;
 mod awaited;
+mod backup;
 mod bells;
 mod caller;
 mod children;
 mod climbing;
 mod columns;
 mod components;
+mod db;
 mod ending;
+mod error;
+mod formats;
 mod inbox;
+mod job;
 mod journal;
 mod live;
 mod mail;
 mod messages;
 mod open;
-mod owners;
 mod page;
+mod pen;
+mod pruning;
 mod reports;
 mod routines;
 mod runs;
@@ -37,25 +43,32 @@ mod threads;
 mod turns;
 mod waiting;
 mod waits;
+mod worker;
 mod writer;
 mod writes;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tokio::sync::watch;
+
+use crate::config::StoreConfig;
 
 pub use allowed::{Allowance, AllowanceKey};
 pub use approvals::{Approval, ApprovalStatus, Decided, Decision, Remarks, Request};
 pub use awaited::{Awaited, ClientResult};
+pub use backup::{Contents, backup, restore};
 pub use bells::{Bell, Topic};
 pub use caller::Caller;
 pub use children::{Birth, Child, Kind};
 pub use climbing::Ruled;
 pub use ending::Closing;
+pub use error::StoreError;
 pub use journal::{Changes, Record};
 pub use messages::Placed;
 pub use page::{Page, Paging};
+pub use pen::Pen;
+pub use pruning::Pruned;
 pub use routines::RoutineState;
 pub use runs::{Inputs, Metadata, NewRun, RunRecord};
 pub use sending::Addressee;
@@ -65,24 +78,11 @@ pub use suggestions::Suggestion;
 pub use summary::{JobSummary, RunSummary};
 pub use survey::Survey;
 pub use threads::ThreadInfo;
-pub use turns::{Begun, Opening};
+pub use turns::{Begun, Opening, Tenure};
 pub use waiting::{Hooked, Wait, Waited, Waiter};
-pub use writer::Pen;
 pub use writes::{Intent, Write};
 
-/// Why the store could not do something.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("the store in {}: {cause}", folder.display())]
-pub struct StoreError {
-    folder: PathBuf,
-    cause: String,
-}
-
-impl StoreError {
-    fn new(folder: &Path, cause: impl ToString) -> Self {
-        Self { folder: folder.into(), cause: cause.to_string() }
-    }
-}
+use error::Place;
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -90,24 +90,32 @@ type Result<T, E = StoreError> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Store {
     writer: Arc<writer::Writer>,
-    owners: Arc<owners::Owners>,
 }
 
 impl Store {
-    /// Opens the store in `folder`, and creates it if need be.
-    pub fn open(folder: &Path) -> Result<Self> {
-        Self::on(open::create(folder), folder)
+    /// Opens the store, and creates or migrates it if need be.
+    pub fn open(config: &StoreConfig) -> Result<Self> {
+        Self::on(config, open::create)
     }
 
     /// Like [`Store::open`], but a store that does not exist reads as empty and is not created.
-    pub fn open_existing(folder: &Path) -> Result<Self> {
-        Self::on(open::existing(folder), folder)
+    pub fn open_existing(config: &StoreConfig) -> Result<Self> {
+        Self::on(config, open::existing)
     }
 
-    fn on(connection: Result<rusqlite::Connection, open::Error>, folder: &Path) -> Result<Self> {
-        let writer = connection.and_then(|db| Ok(writer::Writer::start(db, folder)?));
-        let writer = Arc::new(writer.map_err(|cause| StoreError::new(folder, cause))?);
-        Ok(Self { writer, owners: Arc::new(owners::Owners::new(folder)) })
+    fn on(config: &StoreConfig, open: fn(&StoreConfig) -> db::Result<db::Db>) -> Result<Self> {
+        let (place, config) = (Place::of(config), config.clone());
+        Ok(Self { writer: Arc::new(writer::Writer::start(place, move || open(&config))?) })
+    }
+
+    /// The time by the database's clock, on which all processes agree.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_millisecond(self.writer.vitals.now()).unwrap_or(Timestamp::MAX)
+    }
+
+    /// Why the database is being waited for, while it is.
+    pub fn outage(&self) -> watch::Receiver<Option<String>> {
+        self.writer.vitals.outage.subscribe()
     }
 
     /// Fires when another process has written, or this one has recorded an answer, a Stop or a
@@ -123,11 +131,6 @@ impl Store {
 
     /// Fails if the store cannot be read.
     pub async fn ping(&self) -> Result<()> {
-        self.read(|db| columns::Sql::value::<bool>(db, "SELECT 1 FROM runs LIMIT 1", []).map(drop))
-            .await
+        self.read(|db| db.exists("SELECT 1 FROM runs WHERE id = ''", ()).map(drop)).await
     }
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
 }

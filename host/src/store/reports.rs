@@ -1,9 +1,10 @@
 //! What a parent is told of a child's end, as the result of its call or by mail.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde_json::{Map, Value};
 
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::mail::{self, Letter};
 use super::{Result, RunRecord, Store, waits, writes};
 use crate::domain::{Ending, Final, Mail, News, Outcome, RunId, Status, ThreadId};
@@ -22,21 +23,16 @@ impl Store {
 }
 
 /// Keeps one of the final answers of a job's `run`.
-pub(super) fn keep(
-    db: &Connection,
-    run: &RunId,
-    Final { position, answer }: &Final,
-) -> rusqlite::Result<()> {
+pub(super) fn keep(db: &Db, run: &RunId, Final { position, answer }: &Final) -> db::Result<()> {
     db.run(
         "INSERT INTO answers VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
         params![run, position, Json(answer)],
     )
-    .map(drop)
 }
 
 /// The result of the call that waits for `child`, if there is such a child. One that has yet to end
 /// is being stopped.
-pub(super) fn for_call(db: &Connection, child: &RunId) -> rusqlite::Result<Option<Outcome>> {
+pub(super) fn for_call(db: &Db, child: &RunId) -> db::Result<Option<Outcome>> {
     const CHILD: &str = "SELECT thread, job, ending, steps FROM runs WHERE id = ?";
     type Child = (ThreadId, Option<String>, Option<Json<Ending>>, u32);
     let Some((thread, job, ending, steps)) =
@@ -55,12 +51,7 @@ pub(super) fn for_call(db: &Connection, child: &RunId) -> rusqlite::Result<Optio
 }
 
 /// Tells the parent of a job, in the way that it expects, that `run` has ended.
-pub(super) fn send(
-    db: &Connection,
-    run: &RunId,
-    thread: &ThreadId,
-    ending: &Ending,
-) -> rusqlite::Result<()> {
+pub(super) fn send(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending) -> db::Result<()> {
     const JOB: &str = "SELECT job, reports = 'mail', turn, steps, stop FROM runs
         WHERE id = ? AND job IS NOT NULL AND reports IS NOT NULL";
     let job: Option<(String, bool, RunId, u32, bool)> =
@@ -80,12 +71,12 @@ pub(super) fn send(
 }
 
 fn of_job(
-    db: &Connection,
+    db: &Db,
     run: &RunId,
     thread: &ThreadId,
     ending: Ending,
     steps: u32,
-) -> rusqlite::Result<Map<String, Value>> {
+) -> db::Result<Map<String, Value>> {
     let answers = db.all(
         "SELECT position, answer FROM answers WHERE run = ? ORDER BY position",
         [run],

@@ -1,9 +1,10 @@
 //! The `routines` table: which due times have been taken, and how each routine has fared.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
-use super::columns::{Sql, Time};
+use super::columns::Time;
+use super::db::{self, Db, Lock};
 use super::{Result, Store};
 use crate::domain::{Ending, RunId, ThreadId};
 
@@ -46,30 +47,31 @@ impl Store {
 
     /// Takes the time `due` of a routine that is on. Of all processes that try, one gets true.
     pub async fn take_due_time(&self, name: &str, due: Timestamp) -> Result<bool> {
-        const TAKE: &str = "INSERT INTO routines (name, last_due) VALUES (?1, ?2) ON CONFLICT
-            DO UPDATE SET last_due = ?2 WHERE coalesce(last_due, 0) < ?2 AND failures < ?3";
+        const TAKE: &str = "INSERT INTO routines (name, last_due) VALUES (?1, ?2)
+            ON CONFLICT (name) DO UPDATE SET last_due = ?2
+            WHERE coalesce(routines.last_due, 0) < ?2 AND routines.failures < ?3 RETURNING 1";
         let name = name.to_owned();
-        let taken = self.write_quietly(move |db| {
-            db.run(TAKE, params![name, due.as_millisecond(), MAX_FAILURES])
-        });
-        Ok(taken.await? > 0)
+        self.write_quietly(Lock::named(&name), move |db| {
+            db.exists(TAKE, params![name, due.as_millisecond(), MAX_FAILURES])
+        })
+        .await
     }
 
     /// Counts a failure to start, or with `None` switches the routine on again.
     pub async fn note_routine(&self, name: &str, error: Option<String>) -> Result<()> {
         let name = name.to_owned();
-        self.write_quietly(move |db| note(db, &name, error.as_deref())).await
+        self.write_quietly(Lock::named(&name), move |db| note(db, &name, error.as_deref())).await
     }
 }
 
-pub(super) fn started(db: &Connection, name: &str, thread: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn started(db: &Db, name: &str, thread: &ThreadId) -> db::Result<()> {
     const UPSERT: &str = "INSERT INTO routines (name, last_thread) VALUES (?1, ?2)
-        ON CONFLICT DO UPDATE SET last_thread = ?2";
-    db.run(UPSERT, params![name, thread]).map(drop)
+        ON CONFLICT (name) DO UPDATE SET last_thread = ?2";
+    db.run(UPSERT, params![name, thread])
 }
 
 /// A Stop is neither a success nor a failure.
-pub(super) fn ended(db: &Connection, run: &RunId, ending: &Ending) -> rusqlite::Result<()> {
+pub(super) fn ended(db: &Db, run: &RunId, ending: &Ending) -> db::Result<()> {
     match (db.value::<String>("SELECT routine FROM runs WHERE id = ?", [run])?, ending) {
         (Some(name), Ending::Done(_)) => note(db, &name, None),
         (Some(name), Ending::Failed(why)) => note(db, &name, Some(why)),
@@ -77,8 +79,8 @@ pub(super) fn ended(db: &Connection, run: &RunId, ending: &Ending) -> rusqlite::
     }
 }
 
-fn note(db: &Connection, name: &str, error: Option<&str>) -> rusqlite::Result<()> {
+fn note(db: &Db, name: &str, error: Option<&str>) -> db::Result<()> {
     const UPDATE: &str = "UPDATE routines
-        SET last_error = ?2, failures = CASE WHEN ?2 IS NULL THEN 0 ELSE failures + 1 END WHERE name = ?1";
-    db.run(UPDATE, params![name, error]).map(drop)
+        SET last_error = ?, failures = CASE WHEN ? THEN 0 ELSE failures + 1 END WHERE name = ?";
+    db.run(UPDATE, params![error, error.is_none(), name])
 }

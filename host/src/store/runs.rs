@@ -1,14 +1,15 @@
 //! The `runs` table: what a run starts from ([`NewRun`]) and what is known of it ([`RunRecord`]).
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::columns::{Json, Sql, Time};
-use super::owners::Owners;
+use super::columns::{Json, Time};
+use super::db::{self, Db, Params, Row};
 use super::{Page, Paging, Pen, Result, Store};
 use crate::domain::{Digest, Ending, Initiator, RunId, RunStatus, Surface, ThreadId, Usage, Who};
 
@@ -98,7 +99,9 @@ pub struct RunRecord {
     /// The position of its input in the thread.
     pub start: u32,
     pub status: RunStatus,
-    /// This process has it.
+    /// The lease under which some process has it, or had it until it died.
+    pub owner: Option<Arc<str>>,
+    /// That process is this one.
     pub here: bool,
     pub stop_requested: bool,
     /// The time charged to its limit, as of its last step.
@@ -138,11 +141,12 @@ impl NewRun {
     }
 
     /// The record of this run at the moment that it starts.
-    pub fn starting_at(self, start: u32) -> RunRecord {
+    pub(super) fn starting_at(self, db: &Db, start: u32) -> RunRecord {
         RunRecord {
             new: self,
             start,
             status: RunStatus::Running,
+            owner: Some(db.me()),
             here: true,
             stop_requested: false,
             elapsed: Duration::ZERO,
@@ -157,11 +161,11 @@ impl NewRun {
 
     pub(super) fn insert(
         &self,
-        db: &Connection,
+        db: &Db,
         start: u32,
-        owner: Option<&str>,
+        owner: Option<Arc<str>>,
         reports: Option<&str>,
-    ) -> rusqlite::Result<()> {
+    ) -> db::Result<()> {
         const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person, initiator,
                 component, start, inputs, metadata, owner, created_at, surface, routine, root, job, reports)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -189,7 +193,7 @@ impl NewRun {
             self.job,
             reports
         ];
-        db.run(INSERT, row).map(drop)
+        db.run(INSERT, row)
     }
 }
 
@@ -228,11 +232,15 @@ impl Store {
         Ok(!self.runs_where(UNDERWAY, [root.clone()]).await?.is_empty())
     }
 
-    /// The trees of the newest `turns` top runs and of all that have not ended, oldest first.
+    /// The trees of the newest `turns` top runs, and of as many that have yet to end, oldest first.
     pub async fn recent_trees(&self, turns: u32) -> Result<Vec<RunRecord>> {
         const RECENT: &str = "turn IN (
-                SELECT turn FROM (SELECT turn FROM runs WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?)
-                UNION SELECT turn FROM runs INDEXED BY one_run_at_a_time WHERE ended_at IS NULL)
+                SELECT turn FROM (SELECT turn FROM runs
+                    WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?1) AS newest
+                UNION SELECT turn FROM (SELECT turn FROM runs INDEXED BY unfinished_turns
+                    WHERE ended_at IS NULL AND parent IS NULL ORDER BY created_at DESC LIMIT ?1) AS tops
+                UNION SELECT turn FROM (SELECT turn FROM runs INDEXED BY unfinished_jobs
+                    WHERE ended_at IS NULL AND job IS NOT NULL ORDER BY created_at DESC LIMIT ?1) AS jobs)
             ORDER BY turn, rowid";
         self.runs_where(RECENT, [turns]).await
     }
@@ -243,12 +251,16 @@ impl Store {
         thread: Option<ThreadId>,
         paging: Paging,
     ) -> Result<Page<RunRecord>> {
-        let owners = self.owners.clone();
         self.read(move |db| {
-            let scope = if thread.is_some() { "turn IN (SELECT id FROM runs WHERE thread = ?3)" } else { "?3 IS NULL" };
-            let sql = format!("SELECT rowid, * FROM runs WHERE rowid < ?1 AND {scope} ORDER BY rowid DESC LIMIT ?2");
-            let bounds = params![paging.before(), paging.probe(), thread];
-            Ok(paging.cut(db.all(&sql, bounds, |row| Ok((row.get::<_, i64>(0)?, read(row, &owners)?)))?))
+            const ALL: &str = "rowid < ? ORDER BY rowid DESC LIMIT ?";
+            const OF_THREAD: &str =
+                "rowid + 0 < ? AND turn IN (SELECT id FROM runs WHERE thread = ?)
+                ORDER BY rowid + 0 DESC LIMIT ?";
+            let (before, limit) = (paging.before(), paging.probe());
+            Ok(paging.cut(match thread {
+                Some(thread) => numbered(db, OF_THREAD, params![before, thread, limit]),
+                None => numbered(db, ALL, params![before, limit]),
+            }?))
         })
         .await
     }
@@ -256,10 +268,9 @@ impl Store {
     pub(super) async fn runs_where(
         &self,
         condition: &'static str,
-        params: impl Params + Send + 'static,
+        params: impl Params + Clone + Send + 'static,
     ) -> Result<Vec<RunRecord>> {
-        let owners = self.owners.clone();
-        self.read(move |db| select(db, &owners, condition, params)).await
+        self.read(move |db| select(db, condition, params)).await
     }
 }
 
@@ -269,35 +280,40 @@ impl Pen {
         let run = run.clone();
         self.soon(move |db| {
             db.run("UPDATE runs SET surface = ? WHERE id = ?", params![Json(surface), run])
-                .map(drop)
         })
     }
 }
 
-pub(super) fn select(
-    db: &Connection,
-    owners: &Owners,
-    condition: &str,
-    params: impl Params,
-) -> rusqlite::Result<Vec<RunRecord>> {
-    db.all(&format!("SELECT * FROM runs WHERE {condition}"), params, |row| read(row, owners))
+pub(super) fn select(db: &Db, condition: &str, params: impl Params) -> db::Result<Vec<RunRecord>> {
+    Ok(numbered(db, condition, params)?.into_iter().map(|(_, run)| run).collect())
 }
 
-pub(super) fn is_stopped(db: &Connection, run: &RunId) -> rusqlite::Result<bool> {
+fn numbered(db: &Db, condition: &str, params: impl Params) -> db::Result<Vec<(i64, RunRecord)>> {
+    let select = format!("SELECT rowid AS number, * FROM runs WHERE {condition}");
+    let mut runs = db.all(&select, params, |row| Ok((row.get(0)?, read(row)?)))?;
+    for (_, run) in &mut runs {
+        let Some(owner) = &run.owner else { continue };
+        run.here = db.is_me(owner);
+        if !db.is_alive(owner)? {
+            run.status = RunStatus::Interrupted;
+        }
+    }
+    Ok(runs)
+}
+
+pub(super) fn is_stopped(db: &Db, run: &RunId) -> db::Result<bool> {
     Ok(db.value("SELECT stop FROM runs WHERE id = ?", [run])?.unwrap_or(true))
 }
 
-fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
-    let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
-    let ending: Option<Ending> = row.get::<_, Option<Json<_>>>("ending")?.map(|json| json.0);
-    let owner: Option<String> = row.get("owner")?;
-    let here = owner.as_deref().is_some_and(|owner| owners.is_me(owner));
-    let status = match (&ending, owner) {
+fn read(row: &Row) -> db::Result<RunRecord> {
+    let count = |column| row.get::<i64>(column).map(i64::unsigned_abs);
+    let ending: Option<Ending> = row.get::<Option<Json<_>>>("ending")?.map(|json| json.0);
+    let owner: Option<Arc<str>> = row.get("owner")?;
+    let status = match (&ending, &owner) {
         (Some(ending), _) => ending.status(),
-        (None, None) if row.get::<_, Option<u32>>("ticket")?.is_some() => RunStatus::Queued,
+        (None, None) if row.get::<Option<u32>>("ticket")?.is_some() => RunStatus::Queued,
         (None, None) => RunStatus::Waiting,
-        (None, Some(owner)) if owners.is_alive(&owner) => RunStatus::Running,
-        (None, Some(_)) => RunStatus::Interrupted,
+        (None, Some(_)) => RunStatus::Running,
     };
     Ok(RunRecord {
         new: NewRun {
@@ -311,15 +327,16 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
             person: row.get("person")?,
             initiator: row.get("initiator")?,
             component: row.get("component")?,
-            inputs: row.get::<_, Json<_>>("inputs")?.0,
-            surface: row.get::<_, Json<_>>("surface")?.0,
+            inputs: row.get::<Json<_>>("inputs")?.0,
+            surface: row.get::<Json<_>>("surface")?.0,
             routine: row.get("routine")?,
-            metadata: row.get::<_, Json<_>>("metadata")?.0,
-            created_at: row.get::<_, Time>("created_at")?.0,
+            metadata: row.get::<Json<_>>("metadata")?.0,
+            created_at: row.get::<Time>("created_at")?.0,
         },
         start: row.get("start")?,
         status,
-        here,
+        owner,
+        here: false,
         stop_requested: row.get("stop")?,
         elapsed: Duration::from_millis(count("elapsed")?),
         replayed: Duration::from_millis(count("replayed")?),
@@ -329,8 +346,8 @@ fn read(row: &Row, owners: &Owners) -> rusqlite::Result<RunRecord> {
             cached_tokens: count("cached_tokens")?,
             output_tokens: count("output_tokens")?,
         },
-        ended_at: row.get::<_, Option<Time>>("ended_at")?.map(|time| time.0),
+        ended_at: row.get::<Option<Time>>("ended_at")?.map(|time| time.0),
         ending,
-        log: row.get::<_, Option<String>>("log")?.unwrap_or_default(),
+        log: row.get::<Option<String>>("log")?.unwrap_or_default(),
     })
 }

@@ -1,17 +1,18 @@
 //! Messages that a Bot sends to its parent, a sibling or a child, within its turn's caps.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde_json::json;
 
 use super::caller::Caller;
 use super::children::{self, Child};
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::mail::{self, Letter};
 use super::{Pen, Placed, Result};
 use crate::config::Caps;
 use crate::domain::{Mail, RunId, ThreadId};
 
 /// Who a message is for.
+#[derive(Clone)]
 pub enum Addressee {
     Parent(ThreadId),
     Sibling(ThreadId),
@@ -37,7 +38,7 @@ impl Pen {
             let stopping = "SELECT stop FROM runs WHERE thread = ? AND ended_at IS NULL";
             match (&to, db.value(stopping, [thread])?) {
                 (Addressee::Parent(_), _) => {
-                    _ = db.run("UPDATE runs SET owes = 0 WHERE id = ?", [&caller.run])?
+                    db.run("UPDATE runs SET owes = FALSE WHERE id = ?", [&caller.run])?
                 }
                 (_, Some(true)) => return Ok(Err(format!("`{name}` is being stopped."))),
                 (Addressee::Sibling(_), None) => {
@@ -82,8 +83,8 @@ impl Pen {
 }
 
 /// Counts one more message, and gives the new total.
-fn count(db: &Connection, turn: &RunId, pair: &str) -> rusqlite::Result<u32> {
+fn count(db: &Db, turn: &RunId, pair: &str) -> db::Result<u32> {
     const ADD: &str = "INSERT INTO tallies VALUES (?, ?, 1)
-        ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count";
+        ON CONFLICT (turn, pair) DO UPDATE SET count = tallies.count + 1 RETURNING count";
     Ok(db.value(ADD, params![turn, pair])?.unwrap_or(u32::MAX))
 }

@@ -1,12 +1,11 @@
 //! A root session's budget. An unfinished child holds a slot unless it has a ticket, so a slot comes
 //! back with whatever ends a run, and none can leak.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::live::{self, Live};
-use super::owners::Owners;
 use super::waits::{READY, Waits};
 use crate::config::Budget;
 use crate::domain::{RunId, ThreadId};
@@ -14,27 +13,23 @@ use crate::domain::{RunId, ThreadId};
 /// The ticket of a continuation. A run that is resumed has its depth, and so comes first.
 pub(super) const CONTINUATION: u32 = 100;
 
-pub(super) fn budget(db: &Connection, root: &ThreadId) -> rusqlite::Result<usize> {
+pub(super) fn budget(db: &Db, root: &ThreadId) -> db::Result<usize> {
     Ok(db.value::<u32>("SELECT budget FROM threads WHERE id = ?", [root])?.unwrap_or(0) as usize)
 }
 
 /// Brings the budget in line with the configuration. The top supervisor's choice stands if it may.
 pub(super) fn configure(
-    db: &Connection,
+    db: &Db,
     root: &ThreadId,
     Budget { initial, ceiling }: Budget,
-) -> rusqlite::Result<()> {
-    const UPDATE: &str = "UPDATE threads SET budget = iif(chosen, ?3, ?2)
-        WHERE id = ?1 AND iif(chosen, budget > ?3, budget != ?2)";
-    db.run(UPDATE, params![root, initial, ceiling]).map(drop)
+) -> db::Result<()> {
+    const UPDATE: &str = "UPDATE threads SET budget = CASE WHEN chosen THEN ?3 ELSE ?2 END
+        WHERE id = ?1 AND CASE WHEN chosen THEN budget > ?3 ELSE budget != ?2 END";
+    db.run(UPDATE, params![root, initial, ceiling])
 }
 
 /// Whether a first call gets a slot. It overtakes nobody, and what a dead process held is free.
-pub(super) fn has_room(
-    db: &Connection,
-    owners: &Owners,
-    root: &ThreadId,
-) -> rusqlite::Result<bool> {
+pub(super) fn has_room(db: &Db, root: &ThreadId) -> db::Result<bool> {
     const UNFINISHED: &str =
         "SELECT count(*) FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL";
     let budget = budget(db, root)?;
@@ -43,32 +38,25 @@ pub(super) fn has_room(
     }
     // Counting the index alone is cheap, and settles most cases.
     Ok(db.value::<u32>(UNFINISHED, [root])?.is_some_and(|all| (all as usize) < budget)
-        || live::of(db, root)?
-            .iter()
-            .filter(|run| run.holds_slot() && !run.is_orphan(owners))
-            .count()
+        || live::of(db, root)?.iter().filter(|run| run.holds_slot() && !run.is_orphan).count()
             < budget)
 }
 
 /// Takes the runs of dead processes off them, and makes them queue, ancestors first.
-pub(super) fn reap(db: &Connection, owners: &Owners, root: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn reap(db: &Db, root: &ThreadId) -> db::Result<()> {
     const QUEUE: &str =
         "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = depth WHERE id = ?";
-    for run in live::of(db, root)?.iter().filter(|run| run.is_orphan(owners)) {
+    for run in live::of(db, root)?.iter().filter(|run| run.is_orphan) {
         db.run(QUEUE, [&run.id])?;
-        db.run("UPDATE writes SET flying = 0 WHERE run = ? AND flying", [&run.id])?;
+        db.run("UPDATE writes SET flying = FALSE WHERE run = ? AND flying", [&run.id])?;
     }
     Ok(())
 }
 
 /// Gives free slots to those that queue, in order. If the rest would wait for ever, returns one that
 /// has to give up.
-pub(super) fn grant(
-    db: &Connection,
-    root: &ThreadId,
-) -> rusqlite::Result<Option<(RunId, ThreadId)>> {
-    const GRANT: &str =
-        "UPDATE runs SET ticket = NULL, wake_at = iif(id = tree, ?, NULL) WHERE id = ?";
+pub(super) fn grant(db: &Db, root: &ThreadId) -> db::Result<Option<(RunId, ThreadId)>> {
+    const GRANT: &str = "UPDATE runs SET ticket = NULL, wake_at = ? WHERE id = ?";
     if !has_queue(db, root)? {
         return Ok(None);
     }
@@ -86,7 +74,9 @@ pub(super) fn grant(
             return Ok((used == holders.len()).then(|| deadlocked(&holders, &queue)).flatten());
         }
         used += need;
-        tree().try_for_each(|run| db.run(GRANT, params![READY, run.id]).map(drop))?;
+        tree().try_for_each(|run| {
+            db.run(GRANT, params![(!run.is_subtask()).then_some(READY), run.id])
+        })?;
         bells::ring(db, root, Topic::Session)?;
     }
     Ok(None)
@@ -105,6 +95,6 @@ fn deadlocked(holders: &[&Live], queue: &[&Live]) -> Option<(RunId, ThreadId)> {
     last.filter(|_| all_wait).map(|run| (run.id.clone(), run.thread.clone()))
 }
 
-fn has_queue(db: &Connection, root: &ThreadId) -> rusqlite::Result<bool> {
+fn has_queue(db: &Db, root: &ThreadId) -> db::Result<bool> {
     db.exists("SELECT 1 FROM runs INDEXED BY queued WHERE root = ? AND ticket IS NOT NULL", [root])
 }

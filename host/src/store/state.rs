@@ -1,9 +1,10 @@
 //! The `state` table: values that a Bot keeps between runs.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db, Lock};
 use super::{Pen, Record, Result, Store};
 use crate::domain::RunId;
 
@@ -13,6 +14,7 @@ const MAX_KEYS: u32 = 4096;
 const MAX_SCOPE: i64 = 16 << 20;
 
 /// A change to one key.
+#[derive(Clone)]
 pub struct StateWrite {
     pub scope: String,
     pub key: String,
@@ -49,7 +51,7 @@ impl Pen {
         write: StateWrite,
     ) -> Result<Record> {
         let run = run.clone();
-        self.now(move |db| {
+        self.now_with(Some(Lock::named(&write.scope)), move |db| {
             let result = Json(write.apply(db)?).text()?.into();
             let record = Record { result, ..record };
             record.insert(db, &run).map(|()| record)
@@ -59,7 +61,7 @@ impl Pen {
 }
 
 impl StateWrite {
-    fn apply(&self, db: &Connection) -> rusqlite::Result<Result<(), StateRefusal>> {
+    fn apply(&self, db: &Db) -> db::Result<Result<(), StateRefusal>> {
         const VERSION: &str = "SELECT version FROM state WHERE scope = ? AND key = ?";
         const OTHERS: &str = "SELECT count(*), coalesce(sum(length(value)), 0) FROM state
             WHERE scope = ? AND key != ?";
@@ -71,9 +73,7 @@ impl StateWrite {
             return Ok(Err(StateRefusal::Conflict));
         }
         let Some(value) = value else {
-            return db
-                .run("DELETE FROM state WHERE scope = ? AND key = ?", [scope, key])
-                .map(|_| Ok(()));
+            return db.run("DELETE FROM state WHERE scope = ? AND key = ?", [scope, key]).map(Ok);
         };
         let (keys, size): (u32, i64) =
             db.first(OTHERS, [scope, key], |row| row.try_into())?.unwrap_or_default();
@@ -87,6 +87,6 @@ impl StateWrite {
         }
         // Random, so that a key which was removed and set again never repeats a version.
         let next = rand::random_range(1..1i64 << 53);
-        db.run(UPSERT, params![scope, key, next, value]).map(|_| Ok(()))
+        db.run(UPSERT, params![scope, key, next, value]).map(Ok)
     }
 }

@@ -1,13 +1,13 @@
 //! Stop. Once it is recorded, nothing that it reaches can start a write or a child, and its mail
 //! wakes nobody.
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql};
+use super::db::{self, Db};
+
 use super::live::{self, Live};
-use super::owners::Owners;
-use super::{Result, Store, ending, mail};
+use super::{NewRun, Result, Store, ending, mail};
 use crate::domain::{RunId, ThreadId};
 
 /// What a client has put into a thread with one request.
@@ -35,24 +35,25 @@ impl Store {
         thread: &ThreadId,
         Stake { messages, run, .. }: Stake,
     ) -> Result<Option<RunId>> {
-        const MARK: &str = "WITH own (id) AS (SELECT value FROM json_each(?2))
-            UPDATE runs SET stop = 1 WHERE thread = ?1 AND ended_at IS NULL AND (id = ?3
-                OR EXISTS (SELECT 1 FROM queue WHERE thread = ?1 AND client_id IN own)
-                OR EXISTS (SELECT 1 FROM messages
-                    WHERE thread = ?1 AND client_id IN own AND position >= runs.start))
-            RETURNING id";
-        const SPARE: &str = "UPDATE queue
-            SET for_next = NOT EXISTS (SELECT 1 FROM json_each(?2) WHERE value = client_id)
-            WHERE thread = ?1";
+        const HAS_MESSAGE: &str = "SELECT 1 FROM queue WHERE thread = ?1 AND client_id = ?2
+            UNION ALL SELECT 1 FROM messages WHERE thread = ?1 AND client_id = ?2
+                AND position >= (SELECT start FROM runs WHERE id = ?3)";
+        const SPARE: &str = "UPDATE queue SET for_next = TRUE WHERE thread = ?";
+        const DOOM: &str = "UPDATE queue SET for_next = FALSE WHERE thread = ? AND client_id = ?";
         let thread = thread.clone();
-        self.write(move |db| {
-            let own = Json(&messages);
-            let stopped = db.value(MARK, params![thread, own, run])?;
-            if stopped.is_some() {
-                db.run(SPARE, params![thread, own])?;
-                bells::ring(db, &thread, Topic::Stop)?;
+        self.write((&thread).into(), move |db| {
+            let Some(unfinished) = live::on(db, &thread)? else { return Ok(None) };
+            let mut has_stake = run.as_ref() == Some(&unfinished);
+            for id in &messages {
+                has_stake = has_stake || db.exists(HAS_MESSAGE, params![thread, id, unfinished])?;
             }
-            Ok(stopped)
+            if !has_stake {
+                return Ok(None);
+            }
+            db.run("UPDATE runs SET stop = TRUE WHERE id = ?", [&unfinished])?;
+            db.run(SPARE, [&thread])?;
+            messages.iter().try_for_each(|id| db.run(DOOM, params![thread, id]))?;
+            bells::ring(db, &thread, Topic::Stop).map(|()| Some(unfinished))
         })
         .await
     }
@@ -60,25 +61,26 @@ impl Store {
     /// Stops `run`, which may have ended, and what is below it. With `quietly` a job's parent gets no
     /// mail about that.
     pub async fn request_stop(&self, run: &RunId, quietly: bool) -> Result<Option<Stopping>> {
-        let (run, owners) = (run.clone(), self.owners.clone());
-        self.write(move |db| {
+        let Some(NewRun { id: run, thread, .. }) = self.run(run).await?.map(|run| run.new) else {
+            return Ok(None);
+        };
+        self.write((&thread).into(), move |db| {
             if quietly {
                 db.run("UPDATE runs SET reports = NULL WHERE id = ? AND ended_at IS NULL", [&run])?;
             }
-            stop(db, &owners, &run)
+            stop(db, &run)
         })
         .await
     }
 
     /// Whether all of `stopping` have ended. It ends those whose process has died in the meantime.
     pub async fn has_stopped(&self, stopping: &Stopping) -> Result<bool> {
-        let (root, runs, owners) =
-            (stopping.root.clone(), stopping.runs.clone(), self.owners.clone());
-        self.write_quietly(move |db| {
+        let (root, runs) = (stopping.root.clone(), stopping.runs.clone());
+        self.write_quietly((&root).into(), move |db| {
             let mut left = live::of(db, &root)?;
             left.retain(|run| runs.contains(&run.id));
-            ending::stop_all(db, &left, |run| is_unattended(run, &owners))?;
-            Ok(left.iter().all(|run| is_unattended(run, &owners)))
+            ending::stop_all(db, &left, Live::is_unattended)?;
+            Ok(left.iter().all(Live::is_unattended))
         })
         .await
     }
@@ -94,11 +96,11 @@ impl Store {
 
 /// A conversation's last turn stands for the whole root session, and an earlier one for all that it
 /// caused, wake-ups included.
-fn stop(db: &Connection, owners: &Owners, run: &RunId) -> rusqlite::Result<Option<Stopping>> {
+pub(super) fn stop(db: &Db, run: &RunId) -> db::Result<Option<Stopping>> {
     const RUN: &str = "SELECT thread, turn, start = (SELECT max(start) FROM runs AS others
         WHERE thread = runs.thread)
         FROM runs WHERE id = ?";
-    const SILENCE: &str = "UPDATE mail SET wakes = 0
+    const SILENCE: &str = "UPDATE mail SET wakes = FALSE
         WHERE thread = ?1 AND (sender = ?2 OR ?1 = ?2 AND (?3 OR turn = ?4))";
     let found: Option<(ThreadId, RunId, bool)> = db.first(RUN, [run], |row| row.try_into())?;
     let Some((thread, turn, is_last)) = found else { return Ok(None) };
@@ -108,16 +110,12 @@ fn stop(db: &Connection, owners: &Owners, run: &RunId) -> rusqlite::Result<Optio
         .retain(|each| each.id.is_within(run) || thread == root && (is_last || each.turn == turn));
     if thread == root && !reached.is_empty() {
         // Whoever follows a turn that has ended learns from this why its jobs have.
-        db.run("UPDATE runs SET stop = 1 WHERE id = ? AND ended_at IS NOT NULL", [run])?;
+        db.run("UPDATE runs SET stop = TRUE WHERE id = ? AND ended_at IS NOT NULL", [run])?;
     }
     db.run(SILENCE, params![root, thread, is_last, turn])?;
-    ending::stop_all(db, &reached, |run| is_unattended(run, owners))?;
+    ending::stop_all(db, &reached, Live::is_unattended)?;
     if live::on(db, &root)?.is_none() {
         mail::tend(db, &root)?;
     }
     Ok(Some(Stopping { root, runs: reached.into_iter().map(|run| run.id).collect() }))
-}
-
-fn is_unattended(run: &Live, owners: &Owners) -> bool {
-    run.owner.is_none() || run.is_orphan(owners)
 }

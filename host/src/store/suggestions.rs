@@ -1,12 +1,13 @@
 //! The `suggestions` table: work that check-ins have proposed.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
+use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::columns::{Sql, Time};
-use super::{NewRun, Page, Paging, Pen, Result, Store, now};
+use super::columns::Time;
+use super::db::{self, Row};
+use super::{NewRun, Page, Paging, Pen, Result, Store};
 use crate::domain::ThreadId;
 
 const MAX_PER_CHECK_IN: u32 = 5;
@@ -43,13 +44,17 @@ impl Pen {
         prompt: &str,
     ) -> Result<bool> {
         const OTHERS: &str = "SELECT count(*) FROM suggestions WHERE thread = ? AND id != ?";
-        const INSERT: &str = "INSERT OR REPLACE INTO suggestions VALUES (?, ?, ?, ?, ?, ?)";
+        const INSERT: &str = "INSERT INTO suggestions VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT (id) DO UPDATE SET title = ?4, prompt = ?5";
         let (id, thread, bot) =
             (format!("s{}-{position}", &run.id.as_str()[1..]), run.thread.clone(), run.bot.clone());
         let (title, prompt) = (title.to_owned(), prompt.to_owned());
         self.now(move |db| {
             let has_room = db.value(OTHERS, params![thread, id])? < Some(MAX_PER_CHECK_IN);
-            Ok(has_room && db.run(INSERT, params![id, thread, bot, title, prompt, now()])? > 0)
+            if has_room {
+                db.run(INSERT, params![id, thread, bot, title, prompt, db.now()])?;
+            }
+            Ok(has_room)
         })
         .await
     }
@@ -59,7 +64,7 @@ impl Store {
     /// The suggestion with this id.
     pub async fn suggestion(&self, id: &str) -> Result<Option<Suggestion>> {
         let id = id.to_owned();
-        self.read(|db| {
+        self.read(move |db| {
             db.first(&format!("{SELECT} WHERE suggestions.id = ?"), [id], |row| Ok(read(row)?.1))
         })
         .await
@@ -76,7 +81,7 @@ impl Store {
     }
 }
 
-fn read(row: &Row) -> rusqlite::Result<(i64, Suggestion)> {
+fn read(row: &Row) -> db::Result<(i64, Suggestion)> {
     let (id, thread_id, bot, title, prompt, Time(created_at), task_thread_id, key) =
         row.try_into()?;
     Ok((key, Suggestion { id, thread_id, bot, title, prompt, created_at, task_thread_id }))

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::columns::Sql;
-use super::{
-    Approval, Awaited, Result, RunRecord, Store, approvals, awaited, live, now, runs, waits,
-};
+use rusqlite::params;
+
+use super::db::Row;
+use super::{Approval, Awaited, Result, RunRecord, Store, approvals, awaited, live, runs, waits};
 use crate::domain::{RunId, ThreadId};
 
 /// Where a root session stands.
@@ -38,12 +38,12 @@ impl Store {
     pub async fn survey(&self, root: &ThreadId) -> Result<Option<Survey>> {
         const CLIMB: &str = "SELECT min(climb_at) FROM approvals INDEXED BY pending_by_root
             WHERE root = ? AND status = 'pending'";
-        let (root, owners) = (root.clone(), self.owners.clone());
+        let root = root.clone();
         self.read(move |db| {
-            let Some(last) = runs::select(db, &owners, runs::LAST, [&root])?.pop() else {
+            let Some(last) = runs::select(db, runs::LAST, [&root])?.pop() else {
                 return Ok(None);
             };
-            let (now, climb_at) = (now(), db.value::<i64>(CLIMB, [&root])?);
+            let (now, climb_at) = (db.now(), db.value::<i64>(CLIMB, [&root])?);
             let mut survey = Survey {
                 unfinished: BTreeSet::new(),
                 ready: Vec::new(),
@@ -60,8 +60,8 @@ impl Store {
             let mut times = Vec::from_iter(climb_at);
             for run in live::of(db, &root)?.into_iter().filter(|run| !run.is_subtask()) {
                 match &run.owner {
-                    Some(owner) if owners.is_me(owner) => survey.here = true,
-                    Some(owner) if owners.is_alive(owner) => _ = survey.elsewhere.insert(run.turn),
+                    Some(owner) if db.is_me(owner) => survey.here = true,
+                    Some(_) if !run.is_orphan => _ = survey.elsewhere.insert(run.turn),
                     None if run.wake_at.is_none_or(|at| at > now) => times.extend(run.wake_at),
                     _ => survey.ready.push(run.id.clone()),
                 }
@@ -75,23 +75,34 @@ impl Store {
         .await
     }
 
-    /// The root sessions in which something could go on, and no live process is seeing to it.
-    pub async fn neglected_threads(&self) -> Result<Vec<ThreadId>> {
-        const WOKEN: &str = "SELECT root FROM runs INDEXED BY sleeping
-            WHERE wake_at <= ?1 AND owner IS NULL
-            UNION SELECT root FROM approvals INDEXED BY climbing WHERE status = 'pending' AND climb_at <= ?1
-            UNION SELECT thread FROM (SELECT thread FROM queue UNION SELECT thread FROM mail) AS unread
-                WHERE NOT EXISTS (SELECT 1 FROM runs WHERE runs.thread = unread.thread AND ended_at IS NULL)";
-        const OWNERS: &str = "SELECT DISTINCT owner FROM runs
-            WHERE owner IS NOT NULL AND (parent IS NULL OR job IS NOT NULL)";
-        const OWNED: &str = "SELECT DISTINCT root FROM runs
-            WHERE owner = ? AND (parent IS NULL OR job IS NOT NULL)";
-        let owners = self.owners.clone();
+    /// Root sessions in which something could go on, and no live process is seeing to it: up to `limit`
+    /// for each reason that there is.
+    pub async fn neglected_threads(&self, limit: u32) -> Result<Vec<ThreadId>> {
+        const WOKEN: [&str; 2] = [
+            "SELECT root FROM runs INDEXED BY sleeping
+                WHERE wake_at <= ? AND owner IS NULL ORDER BY wake_at LIMIT ?",
+            "SELECT root FROM approvals INDEXED BY climbing
+                WHERE status = 'pending' AND climb_at <= ? ORDER BY climb_at LIMIT ?",
+        ];
+        const CALLED: &str = "SELECT thread
+            FROM (SELECT thread FROM queue UNION SELECT thread FROM mail) AS unread
+            WHERE (SELECT 1 FROM runs WHERE runs.thread = unread.thread AND ended_at IS NULL) IS NULL
+            LIMIT ?";
+        const NEXT_OWNER: &str = "SELECT min(owner) FROM runs INDEXED BY owned
+            WHERE owner > ? AND (parent IS NULL OR job IS NOT NULL)";
+        const OWNED: &str = "SELECT root FROM runs INDEXED BY owned
+            WHERE owner = ? AND (parent IS NULL OR job IS NOT NULL) LIMIT ?";
         self.read(move |db| {
-            let mut threads = db.all(WOKEN, [now()], |row| row.get(0))?;
-            for owner in db.all(OWNERS, [], |row| row.get::<_, String>(0))? {
-                if !owners.is_alive(&owner) {
-                    threads.extend(db.all(OWNED, [owner], |row| row.get::<_, ThreadId>(0))?);
+            let root = |row: &Row| row.get::<ThreadId>(0);
+            let mut threads = db.all(CALLED, [limit], root)?;
+            for woken in WOKEN {
+                threads.extend(db.all(woken, params![db.now(), limit], root)?);
+            }
+            let mut owner = String::new();
+            while let Some(next) = db.value(NEXT_OWNER, [&owner])? {
+                owner = next;
+                if !db.is_alive(&owner)? {
+                    threads.extend(db.all(OWNED, params![owner, limit], root)?);
                 }
             }
             Ok(threads)

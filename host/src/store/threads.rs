@@ -1,12 +1,13 @@
 //! The `threads` table, which lists conversations, and the erasing of one.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::columns::{Sql, Time};
-use super::{NewRun, Page, Paging, Result, Store};
+use super::columns::Time;
+use super::db::{self, Db};
+use super::{NewRun, Page, Paging, Result, Store, live};
 use crate::config::Budget;
 use crate::domain::{Initiator, ThreadId};
 
@@ -52,39 +53,35 @@ impl Store {
     /// Erases a conversation and its descendants. Returns false, and erases nothing, if a run on it
     /// has not ended.
     pub async fn erase_thread(&self, thread: &ThreadId) -> Result<bool> {
-        const TREE: &str = "FROM runs WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)";
         let thread = thread.clone();
-        self.write(move |db| {
-            if db.exists(&format!("SELECT 1 {TREE} AND ended_at IS NULL"), [&thread])? {
-                return Ok(false);
-            }
-            let erase = |rows: &str| db.run(&format!("DELETE FROM {rows}"), [&thread]);
-            for table in ["journal", "writes", "approvals", "answers"] {
-                erase(&format!("{table} WHERE run IN (SELECT id {TREE})"))?;
-            }
-            for table in ["messages", "queue", "awaited", "suggestions", "mail", "bells"] {
-                erase(&format!("{table} WHERE thread IN (SELECT thread {TREE})"))?;
-            }
-            erase(&format!("state WHERE scope IN (SELECT 'thread/' || thread {TREE})"))?;
-            erase("tallies WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)")?;
-            // Or the suggestion that this thread was the task of could be started again.
-            erase("suggestions WHERE id = ?1")?;
-            erase("threads WHERE id = ?1")?;
-            erase(&format!("runs WHERE id IN (SELECT id {TREE})")).map(|_| true)
-        })
-        .await
+        self.write((&thread).into(), move |db| erase(db, &thread)).await
     }
 }
 
+pub(super) fn erase(db: &Db, thread: &ThreadId) -> db::Result<bool> {
+    const TREE: &str = "FROM runs WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)";
+    if !live::of(db, thread)?.is_empty() {
+        return Ok(false);
+    }
+    let erase = |rows: &str| db.run(&format!("DELETE FROM {rows}"), [thread]);
+    for table in ["journal", "writes", "approvals", "answers"] {
+        erase(&format!("{table} WHERE run IN (SELECT id {TREE})"))?;
+    }
+    for table in ["messages", "queue", "awaited", "suggestions", "mail", "bells"] {
+        erase(&format!("{table} WHERE thread IN (SELECT thread {TREE})"))?;
+    }
+    erase(&format!("state WHERE scope IN (SELECT 'thread/' || thread {TREE})"))?;
+    erase("tallies WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)")?;
+    // Or the suggestion that this thread was the task of could be started again.
+    erase("suggestions WHERE id = ?1")?;
+    erase("threads WHERE id = ?1")?;
+    erase(&format!("runs WHERE id IN (SELECT id {TREE})")).map(|()| true)
+}
+
 /// Notes that `run` begins a turn, whose first message is `text`.
-pub(super) fn touch(
-    db: &Connection,
-    run: &NewRun,
-    text: &str,
-    budget: Budget,
-) -> rusqlite::Result<()> {
-    const UPSERT: &str = "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0)
-        ON CONFLICT DO UPDATE SET updated_at = ?6";
+pub(super) fn touch(db: &Db, run: &NewRun, text: &str, budget: Budget) -> db::Result<()> {
+    const UPSERT: &str = "INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, FALSE)
+        ON CONFLICT (id) DO UPDATE SET updated_at = ?6";
     let title: String =
         text.trim_start().lines().next().unwrap_or_default().chars().take(TITLE).collect();
     let row = params![
@@ -96,5 +93,5 @@ pub(super) fn touch(
         run.created_at.as_millisecond(),
         budget.initial
     ];
-    db.run(UPSERT, row).map(drop)
+    db.run(UPSERT, row)
 }

@@ -3,19 +3,20 @@
 
 use std::sync::Arc;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 
 use super::bells::{self, Topic};
-use super::columns::{Json, Sql};
+use super::columns::Json;
+use super::db::{self, Db};
 use super::{NewRun, Placed, Result, RunRecord, Store};
 use super::{
-    approvals, awaited, components, ending, mail, messages, now, routines, runs, slots, threads,
+    approvals, awaited, components, ending, mail, messages, routines, runs, slots, threads, waits,
 };
 use crate::config::Budget;
 use crate::domain::{Initiator, RunId, Sent, Surface, ThreadId};
 
 /// What a turn begins with.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Opening {
     /// They follow any that are queued.
     pub messages: Vec<Sent>,
@@ -24,18 +25,36 @@ pub struct Opening {
     /// Set for a background turn, which only ever starts a new thread.
     pub initiator: Option<Initiator>,
     pub routine: Option<String>,
+    /// The turn is left for a server or a worker to take up.
+    pub detached: bool,
 }
 
 /// What became of an [`Opening`].
 pub enum Begun {
     /// This process has the run. The messages are those that it needs.
     Started(Box<RunRecord>, Vec<Placed>),
+    /// The run waits for any process to claim it.
+    Detached,
     /// The thread has a run already, for which the messages are queued.
     Queued,
     /// There is no message that the thread has not seen.
     NothingNew,
     /// The thread is this other Bot's or person's.
     Foreign { bot: String },
+}
+
+/// This process's hold on a run. It names the lease, since the run may be claimed again under another.
+#[derive(Clone)]
+pub struct Tenure {
+    run: RunId,
+    root: ThreadId,
+    owner: Option<Arc<str>>,
+}
+
+impl From<&RunRecord> for Tenure {
+    fn from(RunRecord { new, owner, .. }: &RunRecord) -> Self {
+        Self { run: new.id.clone(), root: new.thread.root(), owner: owner.clone() }
+    }
 }
 
 impl Store {
@@ -47,61 +66,64 @@ impl Store {
         component: Arc<[u8]>,
         budget: Budget,
     ) -> Result<Begun> {
-        let me = self.me()?;
-        self.write_quietly(move |db| begin(db, run, opening, &component, budget, &me)).await
+        let lock = (&run.thread).into();
+        self.write_quietly(lock, move |db| begin(db, run, opening, &component, budget)).await
     }
 
     /// Takes over `run` if no live process has it and it waits for nothing. Returns it, and then the
     /// children whose ends are results of its calls.
     pub async fn claim(&self, run: &NewRun, budget: Budget) -> Result<Option<Vec<RunRecord>>> {
         const READY: &str = "SELECT 1 FROM runs WHERE id = ? AND owner IS NULL AND wake_at <= ?";
-        const TAKE: &str =
-            "UPDATE runs INDEXED BY live SET owner = ?1, waits = NULL, wake_at = NULL,
-                metadata = json_set(metadata, '$.bridgeVersion', ?2)
-            WHERE root = ?3 AND ended_at IS NULL AND tree = ?4";
+        const TAKE: &str = "UPDATE runs INDEXED BY live SET owner = ?, waits = NULL, wake_at = NULL
+            WHERE root = ? AND ended_at IS NULL AND tree = ?";
         const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1
-            AND reports IS NOT 'mail') ORDER BY id";
-        let (me, owners) = (self.me()?, self.owners.clone());
+            AND reports IS DISTINCT FROM 'mail') ORDER BY id";
+
         let (id, root) = (run.id.clone(), run.thread.root());
-        self.write_quietly(move |db| {
+        self.write_quietly((&root).into(), move |db| {
             slots::configure(db, &root, budget)?;
-            slots::reap(db, &owners, &root)?;
+            slots::reap(db, &root)?;
             ending::rebalance(db, &root)?;
-            if !db.exists(READY, params![id, now()])? {
+            if !db.exists(READY, params![id, db.now()])? {
                 return Ok(None);
             }
             approvals::expire(db, &id)?;
-            db.run(TAKE, params![me, runs::VERSION, root, id])?;
-            runs::select(db, &owners, FAMILY, [&id]).map(Some)
+            db.run(TAKE, params![db.me(), root, id])?;
+            let mut family = runs::select(db, FAMILY, [&id])?;
+            for RunRecord { new, .. } in family.iter_mut().filter(|run| run.here) {
+                if new.metadata.bridge_version != runs::VERSION {
+                    new.metadata.bridge_version = runs::VERSION.into();
+                    db.run(
+                        "UPDATE runs SET metadata = ? WHERE id = ?",
+                        params![Json(&new.metadata), new.id],
+                    )?;
+                }
+            }
+            Ok(Some(family))
         })
         .await
     }
 
     /// Lets go of a run that this process can no longer drive. It then counts as interrupted.
-    pub async fn release(&self, run: &RunId, root: &ThreadId) -> Result<()> {
+    pub async fn release(&self, Tenure { run, root, owner }: Tenure) -> Result<()> {
         const RELEASE: &str = "UPDATE runs INDEXED BY live SET owner = 'gone'
             WHERE root = ? AND ended_at IS NULL AND tree = ? AND owner = ?";
-        let (me, run, root) = (self.me()?, run.clone(), root.clone());
-        self.write(move |db| {
-            db.run(RELEASE, params![root, run, me])?;
+
+        self.write((&root).into(), move |db| {
+            db.run(RELEASE, params![root, run, owner])?;
             bells::ring(db, &root, Topic::Session)
         })
         .await
     }
-
-    pub(super) fn me(&self) -> Result<String> {
-        self.owners.me().map_err(|cause| self.writer.error(cause))
-    }
 }
 
 fn begin(
-    db: &Connection,
+    db: &Db,
     mut run: NewRun,
     opening: Opening,
     component: &[u8],
     budget: Budget,
-    me: &str,
-) -> rusqlite::Result<Begun> {
+) -> db::Result<Begun> {
     const LAST: &str = "SELECT bot, person, ended_at IS NULL, initiator, surface FROM runs
         WHERE thread = ? ORDER BY start DESC LIMIT 1";
     // With no word from the person it is a wake-up, which belongs to the turn that caused it.
@@ -155,7 +177,11 @@ fn begin(
     threads::touch(db, &run, &first.message.text(), budget)?;
     slots::configure(db, &thread, budget)?;
     run.routine.iter().try_for_each(|name| routines::started(db, name, &thread))?;
-    run.insert(db, start, Some(me), None)?;
+    run.insert(db, start, (!opening.detached).then(|| db.me()), None)?;
+    if opening.detached {
+        db.run("UPDATE runs SET wake_at = ? WHERE id = ?", params![waits::READY, run.id])?;
+        return bells::ring(db, &thread, Topic::Session).map(|()| Begun::Detached);
+    }
     let history = if start == 0 { input } else { messages::working_set(db, &thread, start)? };
-    Ok(Begun::Started(Box::new(run.starting_at(start)), history))
+    Ok(Begun::Started(Box::new(run.starting_at(db, start)), history))
 }

@@ -3,20 +3,21 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde_json::json;
 
 use super::caller::Caller;
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::waits::{self, Waits};
 use super::{Approval, Awaited, Closing, Pen, Placed, Result};
-use super::{approvals, climbing, ending, live, mail, messages, now, reports, runs};
+use super::{approvals, climbing, ending, live, mail, messages, reports, runs};
 use crate::domain::{Final, MAX_RESULT, Mail, News, RunId, ThreadId};
 
 const ADVICE: &str = "You cannot end while jobs of yours are running. Cancel them with \
     `cancel_subagent`, or end again to go on waiting.";
 
 /// A run that may have to wait.
+#[derive(Clone)]
 pub struct Waiter {
     pub run: RunId,
     pub thread: ThreadId,
@@ -38,6 +39,7 @@ pub enum Waited<T> {
 }
 
 /// What a run is parked for at once, because a person takes long.
+#[derive(Clone)]
 pub enum Wait {
     /// With how long each supervisor may keep them.
     Answers(Vec<Approval>, Duration),
@@ -82,9 +84,9 @@ impl Pen {
             }
             let answer = |caller: &Caller| {
                 let report = reports::for_call(db, &run.child(caller.position))?;
-                caller.answer(db, report.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+                caller.answer(db, report.ok_or(db::Error::MISSING)?)
             };
-            callers.iter().map(answer).collect::<rusqlite::Result<_>>().map(Some)
+            callers.iter().map(answer).collect::<db::Result<_>>().map(Some)
         })
         .await
     }
@@ -109,7 +111,7 @@ impl Pen {
                 if mail.is_empty() && !(more || timed_out || in_vain) {
                     return Ok(None);
                 }
-                db.run("UPDATE queue SET announced = 1 WHERE thread = ?", [thread])?;
+                db.run("UPDATE queue SET announced = TRUE WHERE thread = ?", [thread])?;
                 caller
                     .say(db, Ok(json!({"mail": mail, "more": more, "running": running})))
                     .map(Some)
@@ -163,24 +165,24 @@ impl Pen {
         waiter: Waiter,
         waits: Waits,
         timeout: Option<Duration>,
-        look: impl FnOnce(&Connection, &Waiter, bool) -> rusqlite::Result<Option<T>> + Send + 'static,
+        look: impl FnOnce(&Db, &Waiter, bool) -> db::Result<Option<T>> + Clone + Send + 'static,
     ) -> Result<Waited<T>> {
         const OVER: &str = "UPDATE runs SET waits = NULL, deadline = NULL, wake_at = NULL
-            WHERE id = ? AND coalesce(waits, deadline) IS NOT NULL";
+            WHERE id = ? AND (waits IS NOT NULL OR deadline IS NOT NULL)";
         const WAIT: &str = "UPDATE runs SET waits = ?, deadline = ?, wake_at = NULL, elapsed = ?,
-            replayed = ?, owner = iif(?, NULL, owner) WHERE id = ?";
+            replayed = ?, owner = CASE WHEN ? THEN NULL ELSE owner END WHERE id = ?";
         self.now(move |db| {
             let Waiter { run, thread, elapsed, replayed, park } = &waiter;
             if runs::is_stopped(db, run)? {
                 return Ok(Waited::Stopped);
             }
-            let (now, root) = (now(), thread.root());
+            let (now, root) = (db.now(), thread.root());
             let first = db.value("SELECT deadline FROM runs WHERE id = ?", [run])?;
             let deadline = timeout.map(|timeout| first.unwrap_or(now + timeout.as_millis() as i64));
             if let Some(found) =
                 look(db, &waiter, deadline.is_some_and(|deadline| deadline <= now))?
             {
-                return db.run(OVER, [run]).map(|_| Waited::Over(found));
+                return db.run(OVER, [run]).map(|()| Waited::Over(found));
             }
             let park = *park || approvals::any_with_person(db, &root)?;
             let [elapsed, replayed] = [elapsed, replayed].map(|time| time.as_millis() as i64);

@@ -1,10 +1,10 @@
 //! When a waiting run can go on. Whatever might end a wait calls [`review`].
 
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
 use super::bells::{self, Topic};
-use super::columns::Sql;
+use super::db::{self, Db};
 use super::live;
 use crate::domain::{RunId, ThreadId};
 
@@ -23,7 +23,7 @@ pub(super) enum Waits {
 }
 
 /// Works out from when the run on `thread` can go on, and tells whoever is to act on that.
-pub(super) fn review(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()> {
+pub(super) fn review(db: &Db, thread: &ThreadId) -> db::Result<()> {
     const WAITING: &str = "SELECT id, waits, deadline, wake_at, owner IS NULL FROM runs
         WHERE thread = ? AND ended_at IS NULL AND waits IS NOT NULL";
     const ANSWERED: &str =
@@ -51,14 +51,14 @@ pub(super) fn review(db: &Connection, thread: &ThreadId) -> rusqlite::Result<()>
 }
 
 /// Whether mail, or a message of the person's, waits for `thread`.
-pub(super) fn has_unread(db: &Connection, thread: &ThreadId) -> rusqlite::Result<bool> {
+pub(super) fn has_unread(db: &Db, thread: &ThreadId) -> db::Result<bool> {
     const UNREAD: &str =
         "SELECT 1 FROM mail WHERE thread = ?1 UNION ALL SELECT 1 FROM queue WHERE thread = ?1";
     db.exists(UNREAD, [thread])
 }
 
 /// Like [`has_unread`], less the messages that the run knows of. Only a model step takes those in.
-pub(super) fn has_news(db: &Connection, thread: &ThreadId) -> rusqlite::Result<bool> {
+pub(super) fn has_news(db: &Db, thread: &ThreadId) -> db::Result<bool> {
     const NEWS: &str = "SELECT 1 FROM mail WHERE thread = ?1
         UNION ALL SELECT 1 FROM queue WHERE thread = ?1 AND NOT announced";
     db.exists(NEWS, [thread])

@@ -1,9 +1,8 @@
 //! The `writes` table, which keeps a [`Write`] from happening twice.
 
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::params;
 
-use super::columns::Sql;
-use super::owners::Owners;
+use super::db::{self, Db, Params, Row};
 use super::{Pen, Result, Store, runs};
 use crate::domain::{Digest, RunId, Status};
 
@@ -33,20 +32,20 @@ impl Pen {
     /// Puts the intent on disk, after all that led to it. `unasked_in` is the turn of a write that
     /// nobody has said yes to.
     pub async fn begin_write(&self, write: Write, unasked_in: Option<RunId>) -> Result<Intent> {
-        const INSERT: &str = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING";
+        const INSERT: &str =
+            "INSERT INTO writes VALUES (?, ?, ?, ?, ?, TRUE) ON CONFLICT DO NOTHING";
         const SAME: &str = "writes INDEXED BY unknown_writes CROSS JOIN runs ON runs.id = run WHERE call = ? AND turn = ?";
-        let owners = self.store.owners.clone();
         self.now(move |db| {
             let Write { run, position, tool, call, status } = write;
             if runs::is_stopped(db, &run)? {
                 return Ok(Intent::Stopped);
             }
-            let mut same = cut_off(db, &owners, SAME, params![call, unasked_in])?.into_iter();
+            let mut same = cut_off(db, SAME, params![call, unasked_in])?.into_iter();
             if let Some(other) = same.find(|other| (&other.run, other.position) != (&run, position))
             {
                 return Ok(Intent::Repeats(other));
             }
-            db.run(INSERT, params![run, position, tool, call, status]).map(|_| Intent::Recorded)
+            db.run(INSERT, params![run, position, tool, call, status]).map(|()| Intent::Recorded)
         })
         .await
     }
@@ -68,48 +67,47 @@ impl Store {
     /// What the runs of `turn` have done that binds the rest: the tokens that count towards its cap,
     /// and the writes whose outcome is unknown.
     pub async fn account(&self, turn: &RunId) -> Result<(u64, Vec<Write>)> {
-        const TOKENS: &str = "SELECT sum(max(input_tokens - cached_tokens, 0) + output_tokens)
-            FROM runs WHERE turn = ?";
+        const TOKENS: &str =
+            "SELECT CAST(sum(output_tokens + CASE WHEN input_tokens > cached_tokens
+            THEN input_tokens - cached_tokens ELSE 0 END) AS BIGINT) FROM runs WHERE turn = ?";
         const OF_TURN: &str = "runs CROSS JOIN writes ON run = runs.id WHERE turn = ?";
-        let (turn, owners) = (turn.clone(), self.owners.clone());
+        let turn = turn.clone();
         self.read(move |db| {
             let tokens = db.value(TOKENS, [&turn])?.map_or(0, i64::unsigned_abs);
-            Ok((tokens, cut_off(db, &owners, OF_TURN, [&turn])?))
+            Ok((tokens, cut_off(db, OF_TURN, [&turn])?))
         })
         .await
     }
 }
 
 /// The writes among `rows` that have no known outcome, and that nobody is still waiting for.
-fn cut_off(
-    db: &Connection,
-    owners: &Owners,
-    rows: &str,
-    params: impl Params,
-) -> rusqlite::Result<Vec<Write>> {
+fn cut_off(db: &Db, rows: &str, params: impl Params) -> db::Result<Vec<Write>> {
     let select = format!(
-        "SELECT writes.*, iif(flying, owner, NULL) AS waiter FROM {rows} AND status = 'unknown'"
+        "SELECT writes.*, CASE WHEN flying THEN owner END AS waiter FROM {rows} AND status = 'unknown'"
     );
     let found =
-        db.all(&select, params, |row| Ok((read(row)?, row.get::<_, Option<String>>("waiter")?)))?;
-    let lost = found
-        .into_iter()
-        .filter(|(_, waiter)| waiter.as_ref().is_none_or(|owner| !owners.is_alive(owner)));
-    Ok(lost.map(|(write, _)| write).collect())
+        db.all(&select, params, |row| Ok((read(row)?, row.get::<Option<String>>("waiter")?)))?;
+    let mut lost = Vec::new();
+    for (write, waiter) in found {
+        if !waiter.map_or(Ok(false), |owner| db.is_alive(&owner))? {
+            lost.push(write);
+        }
+    }
+    Ok(lost)
 }
 
 /// Of `run` and its descendants, whose own parents may not live to pass that on.
-pub(super) fn summary(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<(String, Status)>> {
+pub(super) fn summary(db: &Db, run: &RunId) -> db::Result<Vec<(String, Status)>> {
     const BELOW: &str = "SELECT tool, status FROM writes
         WHERE run >= ?1 AND run < ?1 || '/' ORDER BY run, position";
     db.all(BELOW, [run], |row| row.try_into())
 }
 
-pub(super) fn of_run(db: &Connection, run: &RunId) -> rusqlite::Result<Vec<Write>> {
+pub(super) fn of_run(db: &Db, run: &RunId) -> db::Result<Vec<Write>> {
     db.all("SELECT * FROM writes WHERE run = ? ORDER BY position", [run], read)
 }
 
-fn read(row: &Row) -> rusqlite::Result<Write> {
+fn read(row: &Row) -> db::Result<Write> {
     let (run, position, tool, call, status) = row.try_into()?;
     Ok(Write { run, position, tool, call, status })
 }

@@ -15,4 +15,4 @@ pub use host_tools::Post;
 pub use job_tools::JobTool;
 pub use mcp::Mcp;
 pub use output::{mask, tidy};
-pub use source::{Listed, Lost, Source};
+pub use source::{Call, Listed, Lost, Source};

@@ -14,13 +14,9 @@ pub trait Source: Send + Sync {
     /// a sentence that names the source and the cause.
     fn list(&self) -> BoxFuture<'_, Result<Arc<[Listed]>, String>>;
 
-    /// Runs `tool` at most once. Dropping the future cancels the call. A call that certainly did
+    /// Runs a tool at most once. Dropping the future cancels the call. A call that certainly did
     /// not run, or that the tool refused, is an output with `is_error`.
-    fn call<'a>(
-        &'a self,
-        tool: &'a str,
-        args: &'a Map<String, Value>,
-    ) -> BoxFuture<'a, Result<ToolOutput, Lost>>;
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolOutput, Lost>>;
 
     /// Whether this very call is a read although the tool is not.
     fn is_read(&self, _tool: &str, _args: &Map<String, Value>) -> bool {
@@ -31,6 +27,15 @@ pub trait Source: Send + Sync {
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
+}
+
+/// One call of a tool.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub tool: &'a str,
+    pub args: &'a Map<String, Value>,
+    /// The idempotency key of a write that may be tried again after a crash.
+    pub key: Option<&'a str>,
 }
 
 /// A tool, and what its source says about it.

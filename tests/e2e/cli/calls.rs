@@ -148,11 +148,7 @@ fn secrets_reach_no_model_guest_terminal_or_store_file_and_a_long_result_is_cut(
     assert!(result.starts_with("[secret] [secret] ") && result.len() <= 100_000);
     assert!(result.ends_with("the limit is 100 KB]"));
     assert_eq!(model.0.requests()[0].headers["authorization"], format!("Bearer {KEY}"));
-    let files = std::fs::read_dir(project.path(".bothy"))
-        .unwrap()
-        .filter_map(|file| std::fs::read(file.unwrap().path()).ok());
-    let mut places: Vec<_> =
-        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+    let mut places = vec![project.stored()];
     assert!(places.iter().any(|file| file.contains("[secret] [secret]")));
     places.extend([
         output.answer(),

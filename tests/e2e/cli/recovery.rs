@@ -20,10 +20,6 @@ fn crash_turn(crm: &Crm, project: &Project, prompt: impl ToString) {
     crash(crm, project, &["run", "helper", &prompt.to_string(), "--thread", "t"]);
 }
 
-fn database(project: &Project) -> rusqlite::Connection {
-    rusqlite::Connection::open(project.path(".bothy/bothy.db")).unwrap()
-}
-
 #[test]
 fn an_approved_write_that_a_crash_cut_off_is_not_run_again() {
     let model = Model::calling(|_| {
@@ -147,9 +143,10 @@ fn a_replay_that_differs_from_the_record_ends_the_run_and_runs_nothing() {
     let project = crm.puppet("");
     project.run(json!([["chance"], batch(&["pay a"])])).waits();
     project.allow();
-    database(&project)
-        .execute("UPDATE runs SET inputs = json_set(inputs, '$.seed[0]', 7)", [])
-        .unwrap();
+    let store = project.database();
+    let mut inputs: serde_json::Value = store.column("SELECT inputs FROM runs")[0].parse().unwrap();
+    inputs["seed"][0] = 7.into();
+    store.execute(&format!("UPDATE runs SET inputs = '{inputs}'"));
     project.resume().exits(1, &["on replay, the Bot did something other"]);
     assert_eq!((crm.calls().len(), project.results("t")), (0, vec!["error".into()]));
     assert_eq!(project.run("[]").answer(), "[]");
@@ -188,13 +185,11 @@ fn a_write_does_not_start_unless_its_intent_is_stored() {
     let crm = Crm::start();
     let project = crm.puppet(&rule("crm_*", "", "allow"));
     project.run("[]").answer();
-    let refuse =
-        "CREATE TRIGGER full BEFORE INSERT ON writes BEGIN SELECT raise(FAIL, 'disk is full'); END";
-    database(&project).execute_batch(refuse).unwrap();
+    project.database().trigger("no_room", "INSERT ON writes", "true", "refuse('disk is full');");
     project.run(json!([batch(&["note a"])])).exits(1, &["the store in", "disk is full"]);
     assert_eq!(crm.calls(), [""; 0]);
 
-    database(&project).execute_batch("DROP TRIGGER full").unwrap();
+    project.database().drop_trigger("no_room");
     assert_eq!(project.resume().json(), json!([[["ok", "note a"]]]));
     assert_eq!(crm.calls(), ["note a"]);
 }
@@ -207,19 +202,6 @@ fn processes_can_create_and_share_one_store_at_the_same_moment() {
     let mut counts = runs.map(|run| run.wait().json()[0].as_u64().unwrap());
     counts.sort_unstable();
     assert_eq!(counts, [1, 2, 3, 4, 5, 6]);
-}
-
-#[test]
-fn a_newer_or_damaged_store_is_refused_untouched() {
-    let project = puppet("");
-    project.run("[]").answer();
-    database(&project).pragma_update(None, "user_version", 99).unwrap();
-    let before = std::fs::read(project.path(".bothy/bothy.db")).unwrap();
-    project.run("[]").exits(1, &["format 99", "upgrade Bothy"]);
-    assert!(std::fs::read(project.path(".bothy/bothy.db")).unwrap() == before);
-
-    project.write(".bothy/bothy.db", "something else entirely, and long enough to have a header");
-    project.bothy(&["runs"]).exits(1, &["the store in", "not a database"]);
 }
 
 #[test]

@@ -34,8 +34,8 @@ fn an_empty_file_gives_the_defaults_and_creates_nothing() {
     assert_eq!((config.max_delegate_depth, config.budget.initial), (2, 8));
     assert_eq!(config.approval_timeout, Duration::from_secs(86_400));
     assert_eq!(config.tool_timeout, Duration::from_secs(60));
-    assert_eq!(config.store, project.root.join(".bothy"));
-    assert!(!config.store.exists());
+    assert_eq!(config.store.folder, project.root.join(".bothy"));
+    assert!(!config.store.folder.exists());
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn the_assistant_gets_the_computer_and_every_server() {
 fn without_a_model_there_is_only_the_store() {
     let project = Project::new();
     let config = Config::from_flags(&Flags::default(), &project.root, &env(&[])).unwrap();
-    assert_eq!(config.store, project.root.join(".bothy"));
+    assert_eq!(config.store.folder, project.root.join(".bothy"));
     assert!(config.bots.is_empty() && config.models.is_empty());
 }
 

@@ -62,9 +62,11 @@ fn runs_jobs_and_requests_carry_their_ancestry() {
 fn records_without_those_fields_are_read_and_go_on() {
     let desk = Desk::start();
     let project = parked_grandchild(&desk);
-    let strip = "UPDATE runs SET metadata = '{}';
-        UPDATE approvals SET request = json_remove(request, '$.owner', '$.rootSession', '$.parentJob')";
-    database(&project).execute_batch(strip).unwrap();
+    let store = project.database();
+    store.execute("UPDATE runs SET metadata = '{}'");
+    store.execute(store.either(
+ "UPDATE approvals SET request = json_remove(request, '$.owner', '$.rootSession', '$.parentJob')",
+ "UPDATE approvals SET request = request::jsonb - 'owner' - 'rootSession' - 'parentJob'"));
     let state = Served::start(&project).get("/api/state");
     assert_eq!(
         fields(&state["jobs"], &["name", "rootSession", "parentJob"]),
@@ -78,8 +80,10 @@ fn records_without_those_fields_are_read_and_go_on() {
 fn an_unknown_field_survives_a_rewrite() {
     let desk = Desk::start();
     let project = parked_grandchild(&desk);
-    let mark = "UPDATE runs SET metadata = json_set(metadata, '$.colour', json('[1]'), '$.bridgeVersion', '0.0.1')";
-    database(&project).execute_batch(mark).unwrap();
+    let older = format!("replace(metadata, '{}', '0.0.1')", env!("CARGO_PKG_VERSION"));
+    project
+        .database()
+        .execute(&format!(r#"UPDATE runs SET metadata = '{{"colour":[1],' || substr({older}, 2)"#));
     project.allow();
     project.resume().answer();
     let state = Served::start(&project).get("/api/state");

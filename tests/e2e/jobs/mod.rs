@@ -193,7 +193,3 @@ fn run_of(project: &Project, name: &str) -> String {
     let run = runs.iter().find(|run| run["job"] == name || run["bot"] == name).unwrap();
     run["id"].as_str().unwrap().into()
 }
-
-fn database(project: &Project) -> rusqlite::Connection {
-    rusqlite::Connection::open(project.path(".bothy/bothy.db")).unwrap()
-}

@@ -4,24 +4,40 @@ use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 
 use super::*;
+use crate::support::database::Database;
 use crate::support::seeded;
 use crate::support::served::Served;
 
 /// Triggers see every change as it is made, which no look from outside could.
-const WATCH: &str = "
-    CREATE TABLE faults (what TEXT);
-    CREATE VIEW over_budget AS SELECT root FROM runs JOIN threads ON threads.id = root
-        WHERE ended_at IS NULL AND depth > 0 AND ticket IS NULL GROUP BY root HAVING count(*) > max(budget);
-    CREATE TRIGGER born AFTER INSERT ON runs WHEN new.owner IS NOT NULL AND new.depth > 0
-        BEGIN INSERT INTO faults SELECT new.id || ' was born over budget' FROM over_budget WHERE root = new.root; END;
-    CREATE TRIGGER granted AFTER UPDATE OF ticket ON runs WHEN old.ticket IS NOT NULL AND new.ended_at IS NULL
-        BEGIN INSERT INTO faults SELECT new.id || ' got a slot over budget' FROM over_budget WHERE root = new.root; END;
-    CREATE TRIGGER ended AFTER UPDATE OF ended_at ON runs BEGIN
+pub fn watch(store: &Database) {
+    store.execute("CREATE TABLE faults (what TEXT)");
+    let over_budget = |how: &str| {
+        format!(
+        "INSERT INTO faults SELECT new.id || ' {how} over budget' FROM threads WHERE id = new.root AND budget < (
+            SELECT count(*) FROM runs WHERE root = new.root AND ended_at IS NULL AND depth > 0 AND ticket IS NULL);"
+    )
+    };
+    store.trigger(
+        "born",
+        "INSERT ON runs",
+        "new.owner IS NOT NULL AND new.depth > 0",
+        &over_budget("was born"),
+    );
+    store.trigger(
+        "granted",
+        "UPDATE OF ticket ON runs",
+        "old.ticket IS NOT NULL AND new.ended_at IS NULL",
+        &over_budget("got a slot"),
+    );
+    let ended = r#"
         INSERT INTO faults SELECT new.id || ' ended with calls and results that do not match'
-            WHERE (SELECT sum(calls) != sum(body ->> 'role' = 'tool') FROM messages WHERE thread = new.thread);
+            WHERE (SELECT sum(calls) != count(*) FILTER (WHERE body LIKE '{"role":"tool"%')
+                FROM messages WHERE thread = new.thread);
         INSERT INTO faults SELECT new.id || ' finished before its job ' || id FROM runs
-            WHERE new.job IS NOT NULL AND new.ending ->> 'done' IS NOT NULL AND parent = new.id AND ended_at IS NULL AND NOT stop;
-    END;";
+            WHERE new.job IS NOT NULL AND new.ending LIKE '{"done"%'
+                AND root = new.root AND parent = new.id AND ended_at IS NULL AND NOT stop;"#;
+    store.trigger("ended", "UPDATE OF ended_at ON runs", "true", ended);
+}
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -109,17 +125,10 @@ fn the_budget_the_narrowing_of_rights_and_one_result_per_call_hold_throughout() 
         Project::new(format!("{top}\n{}{}{}", desk.table(), bots.concat(), rules.concat()));
     let on_mail = json!(json!([decide("allow")]).to_string());
     project.edit("delegates =", &format!("settings = {{ on_mail = {on_mail} }}\ndelegates ="));
-    let (server, store) = (Served::start(&project), database(&project));
-    store.execute_batch(WATCH).unwrap();
-    let found = |sql: &str| -> Vec<String> {
-        store
-            .prepare(sql)
-            .unwrap()
-            .query_map([], |row| row.get(0))
-            .unwrap()
-            .map(Result::unwrap)
-            .collect()
-    };
+    let (server, store) = (Served::start(&project), project.database());
+    watch(&store);
+    let request = store.either("request", "request::json");
+    let found = |sql: &str| store.column(&sql.replace("$request", request));
 
     let (keys, answered) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
     let play = |moves: Vec<Move>| {
@@ -151,7 +160,7 @@ fn the_budget_the_narrowing_of_rights_and_one_result_per_call_hold_throughout() 
         );
 
         let allowed =
-            found("SELECT request ->> '$.args.key' FROM approvals WHERE status = 'allowed'");
+            found("SELECT $request -> 'args' ->> 'key' FROM approvals WHERE status = 'allowed'");
         for (name, args) in desk.relay.calls() {
             let key = args["key"].as_str().unwrap();
             let (has_a, has_b) = (key.contains('a'), key.contains('b'));
@@ -167,8 +176,10 @@ fn the_budget_the_narrowing_of_rights_and_one_result_per_call_hold_throughout() 
             prop_assert_eq!(desk.keys(&name).iter().filter(|each| *each == key).count(), 1);
         }
         // Only where no `a` is above it can a supervisor run a write without asking.
-        let overreach = "SELECT id FROM approvals WHERE status = 'allowed' AND decided_by IS NOT NULL
-            AND instr(substr(request ->> '$.args.key', 1, decided_by), 'a') + (request ->> 'tool' = 'crm_note' AND decided_by = 0)";
+        let overreach =
+            "SELECT id FROM approvals WHERE status = 'allowed' AND decided_by IS NOT NULL
+            AND (substr($request -> 'args' ->> 'key', 1, CAST(decided_by AS INTEGER)) LIKE '%a%'
+                OR $request ->> 'tool' = 'crm_note' AND decided_by = 0)";
         prop_assert_eq!(found(overreach), [""; 0]);
         Ok(())
     };

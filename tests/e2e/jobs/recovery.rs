@@ -173,7 +173,7 @@ fn a_run_whose_replays_have_taken_too_long_fails() {
     let desk = Desk::start();
     let project = desk.team("");
     project.run(json!([ask("a", json!([pay("x")]))])).waits();
-    database(&project).execute("UPDATE runs SET replayed = 600000 WHERE job = 'a-1'", []).unwrap();
+    project.database().execute("UPDATE runs SET replayed = 600000 WHERE job = 'a-1'");
     project.allow();
     assert_refused(
         &project.resume().json()[0],

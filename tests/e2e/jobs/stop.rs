@@ -199,9 +199,6 @@ fn erasing_a_conversation_stops_its_jobs_and_leaves_nothing() {
     assert_eq!(request(server.request(reqwest::Method::DELETE, "/api/threads/t")).0, 204);
     for table in ["runs", "messages", "mail", "answers", "tallies", "bells", "approvals", "journal"]
     {
-        let rows =
-            database(&project)
-                .query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0));
-        assert_eq!(rows, Ok(0), "{table}");
+        assert_eq!(project.database().count(table), 0, "{table}");
     }
 }

@@ -13,7 +13,7 @@ use super::{column, yes};
 use crate::cli::{Crm, batch, keyed, puppet, rule};
 use crate::support::latch::Latch;
 use crate::support::model::{Model, calls, subtask, text};
-use crate::support::project::{CACHE, Project, assert_has};
+use crate::support::project::{Project, assert_has};
 use crate::support::served::{Served, Transcript, send, user};
 
 const ORCHESTRATION: &str = "Hand work of more than two or three tool calls";
@@ -207,10 +207,8 @@ impl Clockwork {
     fn new(cron: &str) -> Self {
         let project = puppet(&routine(cron, "[]", "time_zone = 'Europe/Oslo'"));
         let host = |()| {
-            let config = Config::load(&project.path("bothy.toml"), &|name| {
-                (name == "BOTHY_CACHE").then(|| CACHE.into())
-            })
-            .unwrap();
+            let config =
+                Config::load(&project.path("bothy.toml"), &|name| project.variable(name)).unwrap();
             let store = Store::open(&config.store).unwrap();
             (Arc::new(Host::new(config, store, 1).unwrap()), Schedule::default())
         };
@@ -293,8 +291,8 @@ async fn the_very_first_due_time_is_made_up_for_too() {
 async fn a_due_time_is_skipped_until_the_last_run_has_ended() {
     let mut clockwork = Clockwork::new("0 8 * * *");
     let store = clockwork.hosts[0].0.store().clone();
-    let (thread, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
-    store.release(claim.run(), &thread).await.unwrap();
+    let (_, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
+    store.release(claim.tenure()).await.unwrap();
     assert_eq!(clockwork.firings("2027-01-04T06:30:00Z", 1).await.len(), 0);
     store.request_stop(claim.run(), false).await.unwrap();
     assert_eq!(clockwork.firings("2027-01-05T06:30:00Z", 1).await.len(), 1);

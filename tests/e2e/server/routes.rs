@@ -254,9 +254,7 @@ fn erasing_a_thread_stops_it_and_leaves_nothing_of_it_or_its_children() {
     assert_eq!(column(&server.get("/api/state")["runs"], "threadId"), json!(["kept"]));
     server.process.signal(Signal::TERM);
     server.process.wait().answer();
-    let files = ["bothy.db", "bothy.db-wal"]
-        .map(|file| std::fs::read(project.path(".bothy").join(file)).unwrap_or_default());
-    let stored = String::from_utf8_lossy(&files.concat()).into_owned();
+    let stored = project.stored();
     assert!(
         stored.contains("a-kept-word")
             && !stored.contains("an-erased-word")

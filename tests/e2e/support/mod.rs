@@ -1,6 +1,8 @@
 //! What the tests share.
 
 pub mod client;
+pub mod cluster;
+pub mod database;
 pub mod http;
 pub mod latch;
 pub mod model;
@@ -8,6 +10,12 @@ pub mod project;
 pub mod relay;
 pub mod served;
 pub mod terminal;
+
+use std::sync::LazyLock;
+
+use tokio::runtime::Runtime;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 /// Property tests draw the same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -8,10 +8,13 @@ use std::sync::{LazyLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use bothy::config::{Config, StoreConfig};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::cluster;
+use super::database::Database;
 use super::latch::PATIENCE;
 use super::relay::Relay;
 
@@ -47,10 +50,51 @@ pub struct Project {
 }
 
 impl Project {
+    /// Its store is on SQLite, or with `BOTHY_TEST_STORE=postgres` on PostgreSQL.
     pub fn new(config: impl AsRef<str>) -> Self {
         let project = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
         project.write("bothy.toml", config.as_ref());
-        project
+        match std::env::var("BOTHY_TEST_STORE").as_deref() {
+            Ok("postgres") => project.with_store(&cluster::SHARED.fresh_store()),
+            Ok("sqlite") | Err(_) => project,
+            Ok(other) => panic!("BOTHY_TEST_STORE is `sqlite` or `postgres`, and not `{other}`"),
+        }
+    }
+
+    pub fn with_store(self, store: &str) -> Self {
+        self.with_variable("BOTHY_STORE", store)
+    }
+
+    pub fn store(&self) -> StoreConfig {
+        Config::store_of(&self.path("bothy.toml"), &|name| self.variable(name)).unwrap()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.variables().into_iter().rfind(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    pub fn database(&self) -> Database {
+        Database::open(&self.store())
+    }
+
+    /// All that the store holds: the bytes of its files, or the text of its rows.
+    pub fn stored(&self) -> String {
+        let store = self.store();
+        if store.postgres.is_some() {
+            let database = self.database();
+            let tables = database
+                .column("SELECT tablename FROM pg_tables WHERE schemaname = current_schema");
+            return tables
+                .iter()
+                .flat_map(|table| {
+                    database.column(&format!("SELECT each::text FROM {table} AS each"))
+                })
+                .collect();
+        }
+        let files = fs::read_dir(store.folder)
+            .unwrap()
+            .filter_map(|file| fs::read(file.unwrap().path()).ok());
+        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
     }
 
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
@@ -143,7 +187,7 @@ impl Project {
     /// For a state that no event announces. It is looked at again each time that the store changes.
     #[track_caller]
     pub fn wait_until(&self, what: &str, holds: impl Fn() -> bool) {
-        let store = bothy::store::Store::open(&self.path(".bothy")).unwrap();
+        let store = bothy::store::Store::open(&self.store()).unwrap();
         let (mut changes, runtime) = (store.changes(), tokio::runtime::Runtime::new().unwrap());
         while !holds() {
             let changed =

@@ -1,17 +1,13 @@
 //! [`Served`]: `bothy serve` in a project, and plain HTTP to it. [`Events`] is one of its streams.
 
-use std::sync::LazyLock;
-
 use reqwest::{Client, Method, RequestBuilder, Response};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
+use super::RUNTIME;
 use super::latch::PATIENCE;
 use super::project::{BOTHY, Project, Running};
 
 pub const TOKEN: &str = "the-owners-token";
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub struct Served {
     pub process: Running,

@@ -28,7 +28,7 @@ fn secrets() -> Secrets {
 }
 
 async fn call(source: &dyn Source, tool: &str, args: Value) -> Result<ToolOutput, Lost> {
-    source.call(tool, args.as_object().unwrap()).await
+    source.call(bothy::tools::Call { tool, args: args.as_object().unwrap(), key: None }).await
 }
 
 /// The text of a call that must succeed.

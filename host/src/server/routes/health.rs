@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 use super::{Reply, Shared};
 use crate::server::error::ApiError;
 
+/// Other work waits far longer for a database that is down.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+
 /// Says whether the server takes work.
 #[utoipa::path(get, path = "/healthz", security(()), responses(
     (status = 200, description = "It does.", body = Value),
@@ -20,10 +23,9 @@ pub(super) async fn health(State(app): Shared) -> Reply<Value> {
         return Err(ApiError::draining());
     }
     // The cause would name a path to someone who has no token.
-    app.store()
-        .ping()
-        .await
-        .map_err(|_| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be read"))?;
+    let Ok(Ok(())) = tokio::time::timeout(PATIENCE, app.store().ping()).await else {
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be read"));
+    };
     Ok(Json(json!({"status": "ok"})))
 }
 

@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use self::fetch::Fetch;
 use self::hidden::Patterns;
 use self::workspace::{Folder, Workspace};
-use super::{Listed, Lost, Source};
+use super::{Call, Listed, Lost, Source};
 use crate::config::ComputerConfig;
 use crate::domain::{Secrets, ToolOutput};
 
@@ -86,8 +86,7 @@ impl Source for Computer {
 
     fn call<'a>(
         &'a self,
-        tool: &'a str,
-        args: &'a Map<String, Value>,
+        Call { tool, args, .. }: Call<'a>,
     ) -> BoxFuture<'a, Result<ToolOutput, Lost>> {
         Box::pin(async move {
             match tool {

@@ -10,7 +10,7 @@ use rmcp::model::{
 };
 use rmcp::service::{ClientCacheConfig, RunningService};
 use rmcp::{Peer, RoleClient, ServiceError};
-use serde_json::{Map, Value};
+
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -21,7 +21,7 @@ use super::listing::{Changes, Listing};
 use super::process::Process;
 use super::watched::Flags;
 use crate::domain::{Secrets, ToolOutput};
-use crate::tools::Listed;
+use crate::tools::{Call, Listed};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -125,8 +125,11 @@ impl Connection {
     }
 
     /// Sends the call once. If the future is dropped, the library sends the cancellation.
-    pub async fn call(&self, tool: &str, args: &Map<String, Value>) -> Result<ToolOutput, Failure> {
-        let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(args.clone());
+    pub async fn call(&self, Call { tool, args, key }: Call<'_>) -> Result<ToolOutput, Failure> {
+        let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(args.clone());
+        if let Some(key) = key {
+            params.meta.get_or_insert_default().insert("bothy/idempotencyKey".into(), key.into());
+        }
         match self.peer.call_tool_once(params).await {
             Ok(CallToolResponse::Complete(result)) => {
                 self.answered.store(true, Ordering::Relaxed);

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ use url::Url;
 use self::connection::Connection;
 use self::endpoint::Endpoint;
 use self::failure::Failure;
-use super::{Listed, Lost, Source};
+use super::{Call, Listed, Lost, Source};
 use crate::config::Setting;
 use crate::domain::{Secrets, ToolOutput};
 
@@ -148,12 +148,12 @@ impl Mcp {
         tools.map_err(|why| format!("could not list its tools: {why}"))
     }
 
-    async fn run(&self, tool: &str, args: &Map<String, Value>) -> Result<ToolOutput, Failure> {
+    async fn run(&self, call: Call<'_>) -> Result<ToolOutput, Failure> {
         let mut connection = self.connection().await.map_err(Failure::NotRun)?;
         if !connection.confirm().await {
             connection = self.connection().await.map_err(Failure::NotRun)?;
         }
-        connection.call(tool, args).await
+        connection.call(call).await
     }
 
     fn sentence(&self, predicate: &str) -> String {
@@ -166,13 +166,9 @@ impl Source for Mcp {
         Box::pin(async { self.tools().await.map_err(|why| self.sentence(&why)) })
     }
 
-    fn call<'a>(
-        &'a self,
-        tool: &'a str,
-        args: &'a Map<String, Value>,
-    ) -> BoxFuture<'a, Result<ToolOutput, Lost>> {
-        Box::pin(async {
-            self.run(tool, args).await.or_else(|failure| match failure {
+    fn call<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Result<ToolOutput, Lost>> {
+        Box::pin(async move {
+            self.run(call).await.or_else(|failure| match failure {
                 Failure::NotRun(why) => Ok(ToolOutput::error(self.sentence(&why))),
                 Failure::Unknown(why) => Err(Lost(self.sentence(&why))),
             })

@@ -1,4 +1,5 @@
 -- Times are milliseconds since 1970. Columns marked JSON hold the serde form of a Rust type.
+-- PostgreSQL reads the comments that start with "pg" as well.
 
 -- Conversations. A child's thread has no row: its run says all.
 CREATE TABLE threads (
@@ -9,7 +10,7 @@ CREATE TABLE threads (
     initiator  TEXT NOT NULL,                 -- of its first turn
     updated_at INTEGER NOT NULL,              -- when its last turn began
     budget     INTEGER NOT NULL,              -- how many children may execute at once
-    chosen     INTEGER NOT NULL DEFAULT 0     -- the top supervisor set that, not the operator
+    chosen     BOOLEAN NOT NULL DEFAULT FALSE  -- the top supervisor set that, not the operator
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_time ON threads (person, updated_at);
 
@@ -21,7 +22,8 @@ CREATE TABLE runs (
     parent        TEXT,
     job           TEXT,                       -- its name, if it is a run of a job
     -- A run and its subtasks are claimed together.
-    tree          TEXT AS (CASE WHEN job IS NULL AND parent IS NOT NULL THEN parent ELSE id END),
+    tree          TEXT GENERATED ALWAYS AS
+        (CASE WHEN job IS NULL AND parent IS NOT NULL THEN parent ELSE id END) /*pg STORED */,
     reports       TEXT,                       -- to its parent: by 'mail', or as the result of a 'call'
     depth         INTEGER NOT NULL,
     bot           TEXT NOT NULL,
@@ -37,9 +39,9 @@ CREATE TABLE runs (
     deadline      INTEGER,                    -- of a wait for mail
     wake_at       INTEGER,                    -- from when a waiting run can go on
     ticket        INTEGER,                    -- its rank while it waits for a slot, ties by rowid
-    owes          INTEGER NOT NULL DEFAULT 0, -- it has read a message of its parent's, and not replied
+    owes          BOOLEAN NOT NULL DEFAULT FALSE, -- it has read a message of its parent's, and not replied
     owner         TEXT,                       -- the process that has it; none when parked or ended
-    stop          INTEGER NOT NULL DEFAULT 0,
+    stop          BOOLEAN NOT NULL DEFAULT FALSE,
     elapsed       INTEGER NOT NULL DEFAULT 0, -- charged to its time limit, as of its last step
     replayed      INTEGER NOT NULL DEFAULT 0, -- spent on replays, as of its last wait
     steps         INTEGER NOT NULL DEFAULT 0,
@@ -50,6 +52,7 @@ CREATE TABLE runs (
     ended_at      INTEGER,
     ending        TEXT,                       -- JSON
     log           TEXT
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
 );
 CREATE UNIQUE INDEX runs_by_thread ON runs (thread, start);
 CREATE UNIQUE INDEX one_run_at_a_time ON runs (thread) WHERE ended_at IS NULL;
@@ -71,11 +74,11 @@ CREATE TABLE answers (
 
 -- What jobs and supervisors have written to each other, until it is read.
 CREATE TABLE mail (
-    id       INTEGER PRIMARY KEY,
+    id       INTEGER PRIMARY KEY /*pg GENERATED ALWAYS AS IDENTITY */,
     thread   TEXT NOT NULL,
     sender   TEXT NOT NULL,                   -- a thread
     turn     TEXT NOT NULL,                   -- the sender's, which a wake-up draws on
-    wakes    INTEGER NOT NULL,                -- not if it is from a stopped tree
+    wakes    BOOLEAN NOT NULL,                -- not if it is from a stopped tree
     approval TEXT,                            -- the request that it is about
     body     TEXT NOT NULL                    -- JSON
 );
@@ -90,7 +93,7 @@ CREATE TABLE tallies (
     PRIMARY KEY (turn, pair)
 ) WITHOUT ROWID;
 
--- The last time that each bell rang. Every process reads on from the highest `id` that it has seen.
+-- On SQLite, the last time that each bell rang. Each process reads on from the last `id` that it saw.
 CREATE TABLE bells (
     id     INTEGER PRIMARY KEY AUTOINCREMENT,
     thread TEXT NOT NULL,
@@ -129,7 +132,7 @@ CREATE TABLE writes (
     tool     TEXT NOT NULL,
     call     BLOB NOT NULL,                   -- equal for identical calls
     status   TEXT NOT NULL,                   -- 'unknown' until the tool has answered
-    flying   INTEGER NOT NULL DEFAULT 1,      -- it is still awaited, as far as anyone knows
+    flying   BOOLEAN NOT NULL DEFAULT TRUE,   -- it is still awaited, as far as anyone knows
     PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
 CREATE INDEX unknown_writes ON writes (call) WHERE status = 'unknown';
@@ -149,6 +152,7 @@ CREATE TABLE approvals (
     patience    INTEGER,                      -- how long each supervisor may keep it
     climb_at    INTEGER,                      -- when it leaves its holder
     decided_by  INTEGER                       -- the depth of the supervisor that answered
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
 );
 CREATE INDEX pending_by_root ON approvals (root, holder) WHERE status = 'pending';
 CREATE INDEX climbing ON approvals (climb_at) WHERE status = 'pending' AND climb_at IS NOT NULL;
@@ -179,6 +183,7 @@ CREATE TABLE suggestions (
     title      TEXT NOT NULL,
     prompt     TEXT NOT NULL,
     created_at INTEGER NOT NULL
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
 );
 CREATE INDEX suggestions_by_thread ON suggestions (thread);
 
@@ -195,12 +200,12 @@ CREATE TABLE allowed (
 
 -- What the person sent while a run had the thread.
 CREATE TABLE queue (
-    id        INTEGER PRIMARY KEY,
+    id        INTEGER PRIMARY KEY /*pg GENERATED ALWAYS AS IDENTITY */,
     thread    TEXT NOT NULL,
     client_id TEXT,
     parts     TEXT NOT NULL,                  -- JSON
-    for_next  INTEGER NOT NULL,               -- the run is stopping, and that is not meant for this
-    announced INTEGER NOT NULL DEFAULT 0      -- it has ended a wait for mail, which it does only once
+    for_next  BOOLEAN NOT NULL,               -- the run is stopping, and that is not meant for this
+    announced BOOLEAN NOT NULL DEFAULT FALSE   -- it has ended a wait for mail, which it does only once
 );
 CREATE INDEX queue_by_thread ON queue (thread);
 

@@ -1,0 +1,11 @@
+-- One row for each process that may write. `runs.owner` names one.
+CREATE TABLE leases (
+    id         TEXT PRIMARY KEY,
+    presence   INTEGER NOT NULL,              -- a lock that ends with the process
+    renewed_at INTEGER NOT NULL,
+    term       INTEGER NOT NULL,
+    commits    INTEGER NOT NULL               -- tells whether one that got no answer went through
+);
+
+CREATE INDEX unfinished_turns ON runs (created_at) WHERE ended_at IS NULL AND parent IS NULL;
+CREATE INDEX unfinished_jobs ON runs (created_at) WHERE ended_at IS NULL AND job IS NOT NULL;
