@@ -52,7 +52,8 @@ function makeServer() {
   });
 
   server.setRequestHandler("tools/call", async ({ params }, context) => {
-    const call = { tool: params.name, args: params.arguments ?? {} };
+    const key = (params._meta ?? context.mcpReq._meta)?.["bothy/idempotencyKey"];
+    const call = { tool: params.name, args: params.arguments ?? {}, key };
     const report = () => post("/cancelled", call).catch(() => {});
     context.mcpReq.signal.addEventListener("abort", report);
     const { die, listChanged, ...result } = await post("/call", call);

@@ -37,7 +37,7 @@ pub(super) async fn start(app: &Arc<App>) {
                 sweep(&app),
                 fire_routines(&app),
                 keep_alive(&app),
-                report_outages(&app)
+                log_notices(&app)
             )
         }
     };
@@ -87,13 +87,11 @@ async fn sweep(app: &Arc<App>) {
     }
 }
 
-async fn report_outages(app: &App) {
-    let mut outage = app.store().outage();
-    while outage.changed().await.is_ok() {
-        (app.log)(&match &*outage.borrow_and_update() {
-            Some(why) => format!("Waiting for the store: {why}"),
-            None => "The store is back.".into(),
-        });
+async fn log_notices(app: &App) {
+    let mut notices = app.store().notices();
+    while notices.changed().await.is_ok() {
+        let line = notices.borrow_and_update().clone();
+        (app.log)(&line);
     }
 }
 

@@ -76,16 +76,23 @@ fn read(config: &StoreConfig, from: &Path, resume: bool) -> db::Result<Contents>
     const UNFINISHED: &str = "SELECT id FROM runs AS newest WHERE thread IN (
             SELECT root FROM runs WHERE ended_at IS NULL UNION SELECT thread FROM mail)
         AND start = (SELECT max(start) FROM runs WHERE thread = newest.thread) AND parent IS NULL";
-    let in_backup = |why| Error::other(format!("the backup in {}: {why}", from.display()));
+    let damaged = || Error::other(format!("the backup in {} is damaged", from.display()));
     if !from.join(RECORD).is_file() {
         return Err(Error::other(format!(
             "{} is not a backup, as it has no {RECORD}",
             from.display()
         )));
     }
-    let copy = file(from, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(in_backup)?;
-    let (format, contents) =
-        (formats::of(&copy).map_err(in_backup)?, contents(&copy).map_err(in_backup)?);
+    let copy = file(from, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(|_| damaged())?;
+    let is_whole = copy
+        .value::<String>("PRAGMA quick_check", ())
+        .is_ok_and(|verdict| verdict.as_deref() == Some("ok"));
+    if !is_whole || copy.engine.format()? == 0 {
+        return Err(damaged());
+    }
+    let format =
+        formats::of(&copy).map_err(|why| Error::other(format!("as for the backup, {why}")))?;
+    let contents = contents(&copy)?;
     Sqlite::make_folder(&config.folder)?;
     let db = open::connect(config)?;
     db.once(Access::Whole, || {

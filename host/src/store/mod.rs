@@ -113,9 +113,9 @@ impl Store {
         Timestamp::from_millisecond(self.writer.vitals.now()).unwrap_or(Timestamp::MAX)
     }
 
-    /// Why the database is being waited for, while it is.
-    pub fn outage(&self) -> watch::Receiver<Option<String>> {
-        self.writer.vitals.outage.subscribe()
+    /// Lines for the operator: the database is being waited for, is back, or has refused something.
+    pub fn notices(&self) -> watch::Receiver<String> {
+        self.writer.vitals.notice.subscribe()
     }
 
     /// Fires when another process has written, or this one has recorded an answer, a Stop or a

@@ -101,7 +101,12 @@ impl Worker {
     }
 
     fn told(&self, fate: db::Result<()>) -> Result<()> {
-        fate.map_err(|cause| self.place.error(cause))
+        fate.map_err(|cause| {
+            if !cause.is_cut() {
+                self.db.vitals.notify(format!("The store failed: {cause}"));
+            }
+            self.place.error(cause)
+        })
     }
 }
 

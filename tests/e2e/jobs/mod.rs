@@ -5,7 +5,7 @@ mod approvals;
 mod budget;
 mod depth;
 mod mail;
-mod random;
+pub mod random;
 mod recovery;
 mod rights;
 mod stop;
@@ -25,7 +25,7 @@ use crate::support::relay::{self, Relay};
 /// step: the key `hold X` stays at the gate X, `meet X` waits until someone is there, and `open X`
 /// lets them go on.
 pub struct Desk {
-    relay: Relay,
+    pub relay: Relay,
     gates: Arc<Mutex<HashMap<String, Hold>>>,
 }
 
@@ -99,7 +99,7 @@ impl Drop for Desk {
     }
 }
 
-fn puppet(name: &str, more: &str) -> String {
+pub fn puppet(name: &str, more: &str) -> String {
     format!("[bots.{name}]\ncomponent = '{}'\n{more}\n", guest("puppet"))
 }
 
@@ -109,19 +109,19 @@ fn rule_of(bot: &str, tool: &str, then: &str) -> String {
 }
 
 /// The puppet's step that calls a tool. It gives `[status, result]`.
-fn tool(name: &str, args: Value) -> Value {
+pub fn tool(name: &str, args: Value) -> Value {
     json!(["tool", name, args])
 }
 
-fn spawn(bot: &str, script: Value) -> Value {
+pub fn spawn(bot: &str, script: Value) -> Value {
     tool(&format!("spawn_{bot}"), json!({"task": script.to_string()}))
 }
 
-fn ask(bot: &str, script: Value) -> Value {
+pub fn ask(bot: &str, script: Value) -> Value {
     tool(&format!("ask_{bot}"), json!({"task": script.to_string()}))
 }
 
-fn subtask(script: Value) -> Value {
+pub fn subtask(script: Value) -> Value {
     tool("run_subagent", json!({"task": script.to_string(), "answer": "results"}))
 }
 
@@ -129,7 +129,7 @@ fn message(job: &str, script: Value) -> Value {
     tool("message_subagent", json!({"job": job, "message": script.to_string()}))
 }
 
-fn send(to: &str, message: &str) -> Value {
+pub fn send(to: &str, message: &str) -> Value {
     tool("send", json!({"to": to, "message": message}))
 }
 
@@ -147,15 +147,15 @@ fn budget(count: u32) -> Value {
 }
 
 /// Waits until it has this many pieces of mail, and gives them.
-fn gather(count: u32) -> Value {
+pub fn gather(count: u32) -> Value {
     json!(["gather", count])
 }
 
-fn at(key: &str) -> Value {
+pub fn at(key: &str) -> Value {
     tool("crm_lookup", json!({"key": key}))
 }
 
-fn pay(key: &str) -> Value {
+pub fn pay(key: &str) -> Value {
     tool("crm_pay", json!({"key": key}))
 }
 

@@ -48,7 +48,7 @@ impl Cluster {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = Self::unused_port();
         let cluster = Self { keeper: keeper.spawn().unwrap(), folder, port };
         fs::write(cluster.path("password"), PASSWORD).unwrap();
         // The locale is one in which text does not sort by its bytes.
@@ -60,6 +60,10 @@ impl Cluster {
         );
         fs::write(cluster.path("data/postgresql.conf"), own + settings).unwrap();
         cluster
+    }
+
+    pub fn unused_port() -> u16 {
+        TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

@@ -15,6 +15,10 @@ impl Latch {
         self.0.1.notify_all();
     }
 
+    pub fn count(&self) -> usize {
+        *self.0.0.lock().unwrap()
+    }
+
     #[track_caller]
     pub fn wait_for(&self, count: usize) {
         let waited =

@@ -7,6 +7,7 @@ pub mod http;
 pub mod latch;
 pub mod model;
 pub mod project;
+pub mod proxy;
 pub mod relay;
 pub mod served;
 pub mod terminal;

@@ -253,9 +253,13 @@ impl Running {
     /// Waits until it has written `text` to standard error.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
-        while !self.stderr.contains(text) {
-            assert!(self.read_line(), "it ended without `{text}`:\n{}", self.stderr);
-        }
+        assert!(self.says(text), "it ended without `{text}`:\n{}", self.stderr);
+    }
+
+    /// Whether it writes `text` to standard error before it ends.
+    pub fn says(&mut self, text: &str) -> bool {
+        while !self.stderr.contains(text) && self.read_line() {}
+        self.stderr.contains(text)
     }
 
     /// Waits for the first line of standard output. It is empty if there is none.
@@ -271,8 +275,12 @@ impl Running {
         Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub fn wait(mut self) -> Output {

@@ -61,6 +61,12 @@ impl Relay {
         requests.filter(|request| request.path == "/call").map(|r| call(r.json())).collect()
     }
 
+    /// The idempotency key of each call, or null.
+    pub fn keys(&self) -> Vec<Value> {
+        let calls = self.server.requests().into_iter().filter(|request| request.path == "/call");
+        calls.map(|request| request.json()["key"].take()).collect()
+    }
+
     /// How many pages of the tool list were asked for.
     pub fn pages_listed(&self) -> usize {
         self.server.requests().iter().filter(|request| request.path == "/list").count()

@@ -100,6 +100,23 @@ pub fn send(request: RequestBuilder) -> (u16, Value) {
     })
 }
 
+/// The status and the whole body, unless the server goes away first.
+pub fn try_send(request: RequestBuilder) -> Option<(u16, String)> {
+    RUNTIME.block_on(async {
+        let response =
+            request.send().await.inspect_err(|error| assert!(!error.is_timeout())).ok()?;
+        let status = response.status().as_u16();
+        Some((
+            status,
+            response
+                .text()
+                .await
+                .inspect_err(|error| assert!(!error.is_timeout()))
+                .unwrap_or_default(),
+        ))
+    })
+}
+
 /// Dropping it closes the connection.
 pub struct Events {
     response: Response,

@@ -47,7 +47,7 @@ impl Error {
     }
 
     /// Whether the connection is gone, and a new one may work.
-    pub(super) fn is_cut(&self) -> bool {
+    pub fn is_cut(&self) -> bool {
         let Self::Postgres(error) = self else { return matches!(self, Self::Silent) };
         match error.code() {
             Some(code) => CUT.contains(code) || code.code().starts_with("08"),
@@ -83,6 +83,9 @@ impl Error {
             | (_, Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED)) => Some(DAMAGED),
             (Some(ErrorCode::DatabaseBusy), _) | (_, Some(&SqlState::LOCK_NOT_AVAILABLE)) => {
                 Some("Another process keeps it locked, and may be paused")
+            }
+            _ if matches!(self, Self::Postgres(error) if format!("{error:?}").contains("UnknownIssuer")) => {
+                Some("Name the certificate of the server's authority with `sslrootcert`")
             }
             _ => matches!(self, Self::Value(_)).then_some(DAMAGED),
         }

@@ -25,8 +25,8 @@ pub struct Vitals {
     /// The lease as of the last commit, and the local time until which it needs no second look.
     held: Mutex<Option<(Owner, i64)>>,
     pub(super) skew: AtomicI64,
-    /// Why the database is being waited for.
-    pub outage: watch::Sender<Option<String>>,
+    /// The last thing that the operator should know.
+    pub notice: watch::Sender<String>,
     /// The process is ending, and waits for no database.
     pub closing: AtomicBool,
 }
@@ -35,6 +35,11 @@ impl Vitals {
     /// Whether the lease `owner` has been renewed just now.
     pub fn vouches_for(&self, owner: &Owner) -> bool {
         self.held.lock().as_ref().is_some_and(|(held, until)| held == owner && local_now() < *until)
+    }
+
+    /// Says `line`, unless that was the last thing said.
+    pub fn notify(&self, line: String) {
+        self.notice.send_if_modified(|last| std::mem::replace(last, line) != *last);
     }
 
     /// The database's time, in milliseconds.

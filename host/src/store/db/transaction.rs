@@ -11,6 +11,8 @@ use super::{Access, Db, Error, Result};
 const PATIENCE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_millis(100);
 
+const WAITING: &str = "Waiting for the store";
+
 impl Db {
     /// Runs `query` on the store as of one moment.
     pub fn read<T>(&self, mut query: impl FnMut() -> Result<T>) -> Result<T> {
@@ -65,8 +67,10 @@ impl Db {
         loop {
             let tried = attempt().inspect_err(|_| self.engine.rollback());
             let Some(error) = tried.as_ref().err().filter(|error| error.is_passing()) else {
-                if self.cut_since.take().is_some() {
-                    self.vitals.outage.send_if_modified(|outage| outage.take().is_some());
+                if self.cut_since.take().is_some()
+                    && self.vitals.notice.borrow().starts_with(WAITING)
+                {
+                    self.vitals.notify("The store is back.".into());
                 }
                 return tried;
             };
@@ -78,9 +82,9 @@ impl Db {
                 self.cut_since.set(Some(Instant::now()));
                 continue;
             };
-            self.vitals
-                .outage
-                .send_if_modified(|outage| outage.replace(error.to_string()).is_none());
+            if !self.vitals.notice.borrow().starts_with(WAITING) {
+                self.vitals.notify(format!("{WAITING}: {error}"));
+            }
             if since.elapsed() > PATIENCE || self.vitals.closing.load(Relaxed) {
                 return tried;
             }

@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use bothy_sdk::{Result, Tool, Value, json};
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, OutgoingRequest, Scheme};
+use wasip2::http::types::{Fields, Method, OutgoingRequest, Scheme};
 
 static CALLS: AtomicU32 = AtomicU32::new(0);
 
 fn get(args: Value) -> Result<String> {
     let request = OutgoingRequest::new(Fields::new());
+    if args["post"] == true {
+        request.set_method(&Method::Post).unwrap();
+    }
     request.set_scheme(Some(&Scheme::Http)).unwrap();
     request.set_authority(args["host"].as_str()).unwrap();
     request.set_path_with_query(Some("/thing")).unwrap();

@@ -1,0 +1,5 @@
+//! What is particular to one database.
+
+mod connections;
+mod nodes;
+mod sqlite;

@@ -1,0 +1,145 @@
+//! Three nodes on one PostgreSQL database. `crashes` has the node that is paused.
+
+use std::sync::{Barrier, Mutex};
+use std::thread;
+
+use jiff::{SignedDuration, Timestamp};
+use reqwest::Method;
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::cli::rule;
+use crate::crashes::scenario::Scenario;
+use crate::jobs::{Desk, ask, at, pay};
+use crate::support::cluster::{Cluster, SHARED};
+use crate::support::project::{Project, assert_has};
+use crate::support::served::{Served, send};
+
+fn three(project: &Project) -> [Served; 3] {
+    thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(|| Served::start(project))).map(|node| node.join().unwrap())
+    })
+}
+
+#[test]
+fn the_runs_of_a_killed_node_go_on_elsewhere_unasked() {
+    let desk = Desk::start();
+    let project = desk.team("").with_store(&SHARED.fresh_store());
+    project.add(&rule("crm_pay", "", "allow"));
+    let [killed, _second, _third] = three(&project);
+    let _events =
+        killed.say(json!([pay("before"), ask("a", json!([pay("hold cut"), pay("after")]))]));
+    desk.meet("cut");
+    killed.process.signal(Signal::KILL);
+    project.wait_until("the turn has ended", || project.statuses() == ["done"; 2]);
+    assert_eq!(desk.keys("pay"), ["before", "hold cut", "after"]);
+    assert_eq!(project.results("t.4"), ["unknown", "ok"]);
+}
+
+#[test]
+fn when_the_database_restarts_or_crashes_under_load_no_request_fails_and_no_result_is_lost() {
+    let cluster = Cluster::start("");
+    let scenario = Scenario::new(Some(&cluster.fresh_store()));
+    let nodes = Mutex::new(Vec::from(three(&scenario.project)));
+    let (_, broken) = scenario.under_load(&nodes, || {
+        for mode in ["fast", "immediate"] {
+            scenario.progress.wait_for(scenario.progress.count() + 20);
+            cluster.control(&["restart", "--mode", mode]);
+        }
+        scenario.progress.wait_for(scenario.progress.count() + 20);
+    });
+    assert_eq!((broken, scenario.project.database().count("writes WHERE status != 'ok'")), (0, 0));
+}
+
+#[test]
+fn while_the_database_is_down_a_node_says_so_and_keeps_the_result_of_a_write() {
+    let (cluster, desk) = (Cluster::start(""), Desk::start());
+    let project = desk.team("").with_store(&cluster.fresh_store());
+    project.add(&rule("crm_pay", "", "allow"));
+    let [mut node, _other] = [(); 2].map(|()| Served::start(&project));
+    let events = node.say(json!([pay("hold a"), pay("b")]));
+    desk.meet("a");
+    cluster.control(&["stop", "--mode", "immediate"]);
+    node.process.wait_for("Waiting for the store");
+    desk.open("a");
+    assert_eq!(send(node.bare(Method::GET, "/healthz")).0, 503);
+    project.bothy(&["runs"]).exits(1, &["Connection refused"]);
+    assert_eq!(desk.keys("pay"), ["hold a"]);
+    cluster.control(&["start"]);
+    node.process.wait_for("The store is back");
+    assert_eq!(events.finish().result(), &json!([["ok", "pay hold a"], ["ok", "pay b"]]));
+}
+
+#[test]
+fn answers_that_race_on_several_nodes_have_one_winner() {
+    let desk = Desk::start();
+    let project = desk.team("").with_store(&SHARED.fresh_store());
+    let (nodes, barrier, mut allowed) = (three(&project), Barrier::new(3), Vec::new());
+    for round in 0..12 {
+        let key = format!("t{round}");
+        let message = json!({"id": "m", "role": "user", "content": json!([pay(&key)]).to_string()});
+        let asked = nodes[round % 3].agui(json!({"threadId": key, "messages": [message]})).finish();
+        let route = format!("/api/approvals/{}", asked.interrupts()[0]["id"].as_str().unwrap());
+        let decisions = [0, 1, 2].map(|node| ["allow", "deny"][(node + round) % 2]);
+        let statuses = thread::scope(|scope| {
+            let race = |node: usize| {
+                let request = nodes[node]
+                    .request(Method::POST, &route)
+                    .body(json!({"decision": decisions[node]}).to_string());
+                scope.spawn(|| (barrier.wait(), send(request).0).1)
+            };
+            [0, 1, 2].map(race).map(|racer| racer.join().unwrap())
+        });
+        assert_eq!(statuses.iter().filter(|&&status| status == 409).count(), 2, "{statuses:?}");
+        let won = decisions[statuses.iter().position(|&status| status == 200).unwrap()] == "allow";
+        assert_eq!(
+            nodes[0].attach(&key).finish().result()[0][0],
+            if won { "ok" } else { "denied" }
+        );
+        allowed.extend(won.then_some(key));
+    }
+    assert_eq!(desk.keys("pay"), allowed);
+}
+
+#[test]
+fn a_routine_that_every_node_finds_due_fires_once() {
+    let desk = Desk::start();
+    let project = desk.team("").with_store(&SHARED.fresh_store());
+    project.run("[]").answer();
+    let (due, prompt) = (Timestamp::now() - SignedDuration::from_mins(2), json!([at("fired")]));
+    project.add(&format!(
+        "[routines.daily]\nbot = 'helper'\ncron = '{}'\ntime_zone = 'UTC'\nprompt = '{prompt}'",
+        due.strftime("%M %H * * *")
+    ));
+    // The lock holds each node at the moment that it would take the due time, until all have started.
+    let store = project.database();
+    store.execute("INSERT INTO routines (name, last_due) VALUES ('daily', 1)");
+    store.execute("BEGIN; SELECT 1 FROM routines FOR UPDATE");
+    let nodes = three(&project);
+    store.execute("COMMIT");
+    project.wait_until("it has run", || project.statuses().len() > 1);
+    for node in nodes {
+        assert_has(node.get("/api/routines"), "daily");
+        node.process.signal(Signal::TERM);
+        node.process.wait().answer();
+    }
+    assert_eq!((project.statuses().len(), desk.keys("lookup")), (2, vec!["fired".into()]));
+}
+
+#[test]
+fn nodes_that_count_in_one_bot_state_at_once_lose_no_update() {
+    let project = crate::cli::puppet("").with_store(&SHARED.fresh_store());
+    let (nodes, script) = (three(&project), json!(vec![json!(["count", "bot"]); 5]).to_string());
+    let turn = |number: usize| {
+        nodes[number % 3].agui(json!({"threadId": format!("t{number}"), "messages": [{"id": "m", "role": "user", "content": script}]}))
+    };
+    let turns: Vec<_> = (0..6).map(turn).collect();
+    let mut counts: Vec<u64> = turns
+        .into_iter()
+        .flat_map(|events| {
+            serde_json::from_value::<Vec<u64>>(events.finish().result().clone()).unwrap()
+        })
+        .collect();
+    counts.sort_unstable();
+    assert_eq!(counts, Vec::from_iter(1..=30));
+}
