@@ -1,11 +1,12 @@
 //! `cargo bench`: what a sandbox costs, and how long commands take when the model is free.
-//! `cargo bench -- jobs` measures only jobs.
+//! `cargo bench -- jobs`, `-- waiting` and `-- postgres` measure those instead.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
 
 mod jobs;
+mod stores;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -24,11 +25,19 @@ use support::project::{BOTHY, CACHE, Project};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
-    jobs::trees();
-    jobs::mail();
-    if std::env::args().any(|argument| argument == "jobs") {
-        return;
+    match std::env::args().skip(1).find(|argument| !argument.starts_with('-')).as_deref() {
+        None => commands(),
+        Some("jobs") => {
+            jobs::trees();
+            jobs::mail();
+        }
+        Some("waiting") => stores::waiting(),
+        Some("postgres") => stores::postgres(),
+        Some(other) => panic!("there is no benchmark `{other}`"),
     }
+}
+
+fn commands() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let cost = runtime.block_on(sandbox()).as_secs_f64() * 1e6;
     println!("{cost:8.1} µs  CPU for a fresh sandbox: start, one host call, answer, drop");

@@ -7,7 +7,8 @@
 // `expiring` is `old` on HTTP, but reports each call and then answers that the session is gone.
 
 import { randomUUID } from "node:crypto";
-import { createServer } from "node:http";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
 import { json } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 
@@ -30,9 +31,12 @@ const inputSchema = {
 
 let announce = (server) => server.sendToolListChanged();
 
+// Not `fetch`, which takes longer to load than most tests take to run.
 async function post(path, body) {
-  const request = { method: "POST", body: JSON.stringify({ pid: process.pid, ...body }) };
-  return (await fetch(new URL(path, positionals[0]), request)).json();
+  const sent = request(new URL(path, positionals[0]), { method: "POST" });
+  sent.end(JSON.stringify({ pid: process.pid, ...body }));
+  const [response] = await once(sent, "response");
+  return json(response);
 }
 
 function makeServer() {

@@ -10,7 +10,7 @@ use super::follow::{Following, current};
 use super::progress::Progress;
 use super::{Exit, output, text, usage};
 use crate::domain::{Part, ThreadId};
-use crate::runs::{self, Claim, Delivery, Reloader};
+use crate::runs::{self, Claim, Reloader};
 use crate::store::{Opening, Store};
 
 const QUEUED: &str =
@@ -54,18 +54,8 @@ impl<'a> Turns<'a> {
     }
 
     /// Records a turn on `message` for another process to run.
-    pub async fn detach(
-        &mut self,
-        bot: &str,
-        thread: &ThreadId,
-        message: Vec<Part>,
-    ) -> Result<Exit> {
-        if !self.load(bot).await? {
-            return Ok(Exit::Failed);
-        }
-        let opening =
-            Opening { messages: vec![message.into()], detached: true, ..Opening::default() };
-        if let Delivery::Queued = self.hosts.host().send(bot, thread, opening).await? {
+    pub async fn detach(&self, bot: &str, thread: &ThreadId, message: Vec<Part>) -> Result<Exit> {
+        if !self.hosts.host().detach(bot, thread, message.into()).await? {
             output::note(QUEUED);
         }
         let program = text::exact(self.program);

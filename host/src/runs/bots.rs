@@ -3,6 +3,7 @@
 //! run down to it.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -15,6 +16,7 @@ use crate::domain::{Digest, Schema};
 use crate::gate;
 use crate::models::{Model, Remote, Toolset};
 use crate::sandbox::{BotComponent, LoadError, Manifest, Sandboxes, read_component};
+use crate::store::Store;
 use crate::tools::{Catalog, Listing, Post};
 
 /// A Bot's component, and what it says about itself.
@@ -46,10 +48,18 @@ pub(super) struct Bots {
     sandboxes: Arc<Sandboxes>,
     pub supplies: Supplies,
     loaded: HashMap<String, Loaded>,
+    store: Store,
+    /// The folder of private workspaces is known to be the store's.
+    is_vetted: AtomicBool,
 }
 
 impl Bots {
-    pub fn new(config: Arc<Config>, sandboxes: Arc<Sandboxes>, before: Option<&Self>) -> Self {
+    pub fn new(
+        config: Arc<Config>,
+        store: Store,
+        sandboxes: Arc<Sandboxes>,
+        before: Option<&Self>,
+    ) -> Self {
         let loaded = config.bots.keys().map(|name| (name.clone(), Loaded::default())).collect();
         Self {
             supplies: Supplies::new(
@@ -57,10 +67,27 @@ impl Bots {
                 sandboxes.clone(),
                 before.map(|bots| &bots.supplies),
             ),
+            is_vetted: config.store.postgres.is_none().into(),
             config,
             sandboxes,
             loaded,
+            store,
         }
+    }
+
+    /// Fails if the last of `lineage` has a private workspace that this machine does not share. With
+    /// `claim` its run is about to begin.
+    pub async fn vet_workspace(&self, lineage: &[String], claim: bool) -> Result<(), Error> {
+        let bot = |name: &String| &self.config.bots[name];
+        if !self.is_vetted.load(Relaxed)
+            && bot(&lineage[0]).computer.workspace.is_none()
+            && lineage.iter().any(|name| bot(name).tools.may_match_prefix("computer_"))
+        {
+            let is_claimed =
+                self.store.vet_workspaces(&self.config.store.workspaces, claim).await?;
+            self.is_vetted.fetch_or(is_claimed, Relaxed);
+        }
+        Ok(())
     }
 
     /// Loads the last of `lineage`, and checks that it has what its manifest asks for.
@@ -88,6 +115,7 @@ impl Bots {
 
     pub async fn equipment(&self, lineage: &[String]) -> Result<Arc<Equipment>, Error> {
         lineage.iter().try_for_each(|name| self.find(name).map(drop))?;
+        self.vet_workspace(lineage, false).await?;
         let name = &lineage[lineage.len() - 1];
         let (bot, loaded) = self.find(name)?;
         let known = loaded.equipment.lock().values().next().cloned();

@@ -96,6 +96,7 @@ impl Action<'_> {
         };
         let loaded = self.run.cancel.run_until_cancelled(host.bots.load(&lineage)).await;
         let (code, equipment) = loaded.ok_or(NOT_RUN_STOPPED)?.map_err(failed)?;
+        host.bots.vet_workspace(&lineage, true).await.map_err(failed)?;
         let child = self.child_like(
             host.new_run(bot, &parent.thread, &code),
             task,

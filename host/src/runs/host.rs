@@ -11,7 +11,7 @@ use super::ledger::Ledgers;
 use super::tree::Parts;
 use super::{Claim, Code, Error, own_tools};
 use crate::config::Config;
-use crate::domain::{Initiator, RunId, Surface, ThreadId};
+use crate::domain::{Initiator, RunId, Sent, Surface, ThreadId};
 use crate::sandbox::{BotComponent, Sandboxes};
 use crate::store::{Begun, ClientResult, Inputs, Metadata, NewRun, Opening, Store};
 use crate::tools::{self, Catalog};
@@ -22,8 +22,7 @@ pub const PERSON: &str = "owner";
 /// What became of a message.
 pub enum Delivery {
     Started(Box<Claim>),
-    /// Its turn waits for a server or a worker.
-    Detached,
+
     /// The thread has a run already, for which it waits.
     Queued,
     /// There was none that the thread had not seen.
@@ -55,7 +54,7 @@ impl Host {
         let sandboxes = Arc::new(sandboxes.map_err(|error| Error::Setup(error.to_string()))?);
         let config = Arc::new(config);
         let (bots, latest) = (
-            Bots::new(config.clone(), sandboxes.clone(), None),
+            Bots::new(config.clone(), store.clone(), sandboxes.clone(), None),
             Arc::new(RwLock::new(config.clone())),
         );
         Ok(Self { config, latest, store, ledgers: Arc::default(), sandboxes, bots })
@@ -65,7 +64,8 @@ impl Host {
     /// that have not changed.
     pub(super) fn successor(&self, config: Config) -> Self {
         let (config, sandboxes) = (Arc::new(config), self.sandboxes.clone());
-        let bots = Bots::new(config.clone(), sandboxes.clone(), Some(&self.bots));
+        let bots =
+            Bots::new(config.clone(), self.store.clone(), sandboxes.clone(), Some(&self.bots));
         let (latest, store, ledgers) =
             (self.latest.clone(), self.store.clone(), self.ledgers.clone());
         Self { config, latest, store, ledgers, sandboxes, bots }
@@ -113,13 +113,43 @@ impl Host {
         thread: &ThreadId,
         mut opening: Opening,
     ) -> Result<Delivery, Error> {
+        let lineage = [bot.into()];
+        let (code, equipment) = self.bots.load(&lineage).await?;
+        self.bots.vet_workspace(&lineage, true).await?;
+        opening.surface =
+            opening.surface.map(|surface| self.vetted(surface, &equipment.catalog)).transpose()?;
+        let bells = Bells::new(&self.store, thread);
+        let (record, history) = match self.open_turn(bot, thread, &code, opening).await? {
+            Begun::Started(record, history) => (*record, history),
+            Begun::Queued => return Ok(Delivery::Queued),
+            _ => return Ok(Delivery::NothingNew),
+        };
+        let parts = self.parts(&record.new, code.component.clone(), equipment);
+        if record.new.turn != record.new.id {
+            parts.ledger.catch_up(&self.store).await?;
+        }
+        Ok(Delivery::Started(Box::new(Claim { parts, record, past: Past::Fresh(history), bells })))
+    }
+
+    /// Records a turn on `message` for any process to take up. That needs none of the Bot's tools or
+    /// keys. Returns false if the thread has a run already, for which the message is queued.
+    pub async fn detach(&self, bot: &str, thread: &ThreadId, message: Sent) -> Result<bool, Error> {
+        let opening = Opening { messages: vec![message], detached: true, ..Opening::default() };
+        let begun = self.open_turn(bot, thread, &*self.bots.code(bot).await?, opening).await?;
+        Ok(matches!(begun, Begun::Detached))
+    }
+
+    async fn open_turn(
+        &self,
+        bot: &str,
+        thread: &ThreadId,
+        code: &Code,
+        mut opening: Opening,
+    ) -> Result<Begun, Error> {
         if !thread.can_be_chosen() {
             let rule = "a thread id is up to 128 letters, digits and `-_:.@`, and a subtask or a job takes no messages";
             return Err(Error::Usage(format!("cannot send to `{thread:.140}`: {rule}")));
         }
-        let (code, equipment) = self.bots.load(&[bot.into()]).await?;
-        opening.surface =
-            opening.surface.map(|surface| self.vetted(surface, &equipment.catalog)).transpose()?;
         for message in &mut opening.messages {
             message.parts = message
                 .parts
@@ -127,27 +157,12 @@ impl Host {
                 .map(|part| tools::mask(part, &self.config.secrets))
                 .collect();
         }
-        let (run, bells) = (self.new_run(bot, thread, &code), Bells::new(&self.store, thread));
-        let (bytes, budget) = (code.component.bytes.clone(), self.config.budget);
-        match self.store.begin_turn(run, opening, bytes, budget).await? {
-            Begun::Started(record, history) => {
-                let parts = self.parts(&record.new, code.component.clone(), equipment);
-                if record.new.turn != record.new.id {
-                    parts.ledger.catch_up(&self.store).await?;
-                }
-                Ok(Delivery::Started(Box::new(Claim {
-                    parts,
-                    record: *record,
-                    past: Past::Fresh(history),
-                    bells,
-                })))
-            }
-            Begun::Detached => Ok(Delivery::Detached),
-            Begun::Queued => Ok(Delivery::Queued),
-            Begun::NothingNew => Ok(Delivery::NothingNew),
+        let (run, bytes) = (self.new_run(bot, thread, code), code.component.bytes.clone());
+        match self.store.begin_turn(run, opening, bytes, self.config.budget).await? {
             Begun::Foreign { bot } => {
                 Err(Error::Usage(format!("thread {thread} belongs to the Bot `{bot}`")))
             }
+            begun => Ok(begun),
         }
     }
 
@@ -190,6 +205,7 @@ impl Host {
         let Some(run) = self.store.run(id).await?.map(|run| run.new) else { return Ok(None) };
         let NewRun { bot, component, .. } = &run;
         let equipment = self.bots.equipment(run.lineage()).await?;
+        self.bots.vet_workspace(run.lineage(), true).await?;
         let component = match self.bots.component(bot, *component) {
             Some(loaded) => loaded,
             None => {

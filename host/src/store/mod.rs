@@ -44,6 +44,7 @@ mod turns;
 mod waiting;
 mod waits;
 mod worker;
+mod workspaces;
 mod writer;
 mod writes;
 

@@ -8,9 +8,9 @@ use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::cli::rule;
+use crate::cli::{puppet, rule};
 use crate::crashes::scenario::Scenario;
-use crate::jobs::{Desk, ask, at, pay};
+use crate::jobs::{Desk, ask, at, pay, tool};
 use crate::support::cluster::{Cluster, SHARED};
 use crate::support::project::{Project, assert_has};
 use crate::support::served::{Served, send};
@@ -128,7 +128,7 @@ fn a_routine_that_every_node_finds_due_fires_once() {
 
 #[test]
 fn nodes_that_count_in_one_bot_state_at_once_lose_no_update() {
-    let project = crate::cli::puppet("").with_store(&SHARED.fresh_store());
+    let project = puppet("").with_store(&SHARED.fresh_store());
     let (nodes, script) = (three(&project), json!(vec![json!(["count", "bot"]); 5]).to_string());
     let turn = |number: usize| {
         nodes[number % 3].agui(json!({"threadId": format!("t{number}"), "messages": [{"id": "m", "role": "user", "content": script}]}))
@@ -142,4 +142,24 @@ fn nodes_that_count_in_one_bot_state_at_once_lose_no_update() {
         .collect();
     counts.sort_unstable();
     assert_eq!(counts, Vec::from_iter(1..=30));
+}
+
+#[test]
+fn a_machine_that_does_not_share_the_private_workspaces_runs_no_bot_that_has_one() {
+    let store = SHARED.fresh_store();
+    let [first, second] = [(); 2].map(|()| puppet("tools = ['computer_*']").with_store(&store));
+    first.add(&rule("computer_*", "", "allow"));
+    let read = json!([tool("computer_read", json!({"path": "a.txt"}))]);
+    second.bothy(&["check"]).answer();
+    first
+        .run(json!([tool("computer_write", json!({"path": "a.txt", "content": "kept"}))]))
+        .answer();
+    second.run(&read).exits(1, &["its private workspaces are not in", "`workspaces`"]);
+    second.bothy(&["run", "helper", "[]", "--detach"]).answer();
+
+    second.edit(
+        "[bots",
+        &format!("workspaces = '{}'\n[bots", first.path(".bothy/workspaces").display()),
+    );
+    assert_has(second.run(&read).answer(), "kept");
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::{LazyLock, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -216,8 +216,8 @@ impl Project {
 pub struct Running {
     child: Child,
     stdout: Option<JoinHandle<String>>,
-    first_line: mpsc::Receiver<String>,
-    lines: mpsc::Receiver<String>,
+    first_line: Mutex<mpsc::Receiver<String>>,
+    lines: Mutex<mpsc::Receiver<String>>,
     stderr: String,
 }
 
@@ -237,12 +237,18 @@ impl Running {
             out.read_line(&mut text).map(|_| first.send(text.clone()).ok()).unwrap();
             out.read_to_string(&mut text).map(|_| text).unwrap()
         });
-        Self { child, stdout: Some(stdout), first_line, lines, stderr: String::new() }
+        Self {
+            child,
+            stdout: Some(stdout),
+            first_line: first_line.into(),
+            lines: lines.into(),
+            stderr: String::new(),
+        }
     }
 
     /// Returns false at the end of standard error.
     fn read_line(&mut self) -> bool {
-        match self.lines.recv_timeout(PATIENCE) {
+        match self.lines.get_mut().unwrap().recv_timeout(PATIENCE) {
             Ok(line) => self.stderr += &(line + "\n"),
             Err(mpsc::RecvTimeoutError::Disconnected) => return false,
             Err(timeout) => panic!("{timeout}, after:\n{}", self.stderr),
@@ -264,15 +270,28 @@ impl Running {
 
     /// Waits for the first line of standard output. It is empty if there is none.
     pub fn first_line(&self) -> String {
-        self.first_line.recv_timeout(PATIENCE).unwrap()
+        self.first_line.lock().unwrap().recv_timeout(PATIENCE).unwrap()
     }
 
-    /// The processor time that it has used, to a hundredth of a second.
     #[allow(dead_code, reason = "for the benchmarks")]
     pub fn cpu(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap();
-        let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
-        Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>())
+        cpu_of(self.child.id()).unwrap()
+    }
+
+    /// Its resident size in MiB.
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub fn memory(&self) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status
+            .split_once("VmRSS:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 
     pub fn pid(&self) -> Pid {
@@ -336,4 +355,11 @@ impl Output {
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "no `{part}` in:\n{text:.4000}");
+}
+
+/// The processor time that a process has used, to a hundredth of a second.
+pub fn cpu_of(pid: impl std::fmt::Display) -> Option<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    Some(Duration::from_millis(10 * ticks.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()))
 }

@@ -170,7 +170,7 @@ impl News {
         }
         match delivery {
             Delivery::Started(claim) => (delivered.claim, delivered.moved_on) = (Some(claim), true),
-            Delivery::Queued | Delivery::Detached => {}
+            Delivery::Queued => {}
             Delivery::NothingNew
                 if ids.is_empty() && host.store().thread_end(thread).await? == 0 =>
             {
