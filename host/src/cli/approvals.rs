@@ -53,6 +53,7 @@ pub(super) async fn decide(store: &Store, program: &str, answer: Decide) -> Resu
             )));
         }
     };
+    store.call_workers().await;
     let others = store.approvals_of(&approval.run_id).await?;
     let next = match others.iter().filter(|other| other.status == ApprovalStatus::Pending).count() {
         0 => format!(

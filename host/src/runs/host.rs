@@ -136,6 +136,7 @@ impl Host {
     pub async fn detach(&self, bot: &str, thread: &ThreadId, message: Sent) -> Result<bool, Error> {
         let opening = Opening { messages: vec![message], detached: true, ..Opening::default() };
         let begun = self.open_turn(bot, thread, &*self.bots.code(bot).await?, opening).await?;
+        self.store.call_workers().await;
         Ok(matches!(begun, Begun::Detached))
     }
 

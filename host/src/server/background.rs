@@ -17,7 +17,7 @@ use crate::runs::Schedule;
 
 const WATCH_FILES: Duration = Duration::from_millis(250);
 const SWEEP: Duration = Duration::from_secs(1);
-/// A terminal that was waiting for an answer should get to continue its own turn.
+/// The process that a person or a client is watching should get to continue its own turn.
 const HEAD_START: Duration = Duration::from_millis(200);
 /// How long a thread that could not go on is left alone.
 const BACK_OFF: Duration = Duration::from_secs(30);
@@ -55,6 +55,7 @@ async fn watch_files(app: &Arc<App>) {
 async fn sweep(app: &Arc<App>) {
     let (busy, mut changes) =
         (Arc::new(Mutex::new(HashSet::<ThreadId>::new())), app.store().changes());
+    let mut called = app.store().listen_for_work();
     let room = Arc::new(Semaphore::new(MAX_TAKEN));
     loop {
         // Those that are busy may be among the first, and more must be found than those.
@@ -81,8 +82,14 @@ async fn sweep(app: &Arc<App>) {
             }
         }
         if taken < BATCH {
-            _ = timeout(SWEEP, changes.changed()).await;
-            sleep(HEAD_START).await;
+            let in_good_time = async {
+                _ = timeout(SWEEP, changes.changed()).await;
+                sleep(HEAD_START).await;
+            };
+            tokio::select! {
+                () = called.rings() => {}
+                () = in_good_time => {}
+            }
         }
     }
 }

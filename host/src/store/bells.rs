@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use tokio::sync::watch;
 
-use super::db::{self, Db};
+use super::Store;
+use super::db::{self, Db, Lock};
 use crate::domain::ThreadId;
 
 /// What there is to look at.
@@ -20,6 +21,8 @@ pub enum Topic {
     Mail,
     /// In this root session a run can go on, or the requests have changed.
     Session,
+    /// On no thread: a process has left something that can go on to whoever will take it.
+    Work,
 }
 
 type Key = (ThreadId, Topic);
@@ -43,14 +46,32 @@ pub(super) fn ring(db: &Db, thread: &ThreadId, topic: Topic) -> db::Result<()> {
     db.engine.ring(thread.as_str(), topic.name())
 }
 
+impl Store {
+    /// A bell for what happens from now on, in any process.
+    pub fn listen(&self, thread: &ThreadId, topic: Topic) -> Bell {
+        self.writer.belfry.listen(thread, topic)
+    }
+
+    /// The bell that [`Store::call_workers`] rings.
+    pub fn listen_for_work(&self) -> Bell {
+        self.listen(&"".into(), Topic::Work)
+    }
+
+    /// Has servers and workers look at once for what can go on. They would find it in any case.
+    pub async fn call_workers(&self) {
+        _ = self.write_quietly(Lock::named(""), |db| ring(db, &"".into(), Topic::Work)).await;
+    }
+}
+
 impl Topic {
-    const ALL: [Self; 3] = [Self::Stop, Self::Mail, Self::Session];
+    const ALL: [Self; 4] = [Self::Stop, Self::Mail, Self::Session, Self::Work];
 
     fn name(self) -> &'static str {
         match self {
             Self::Stop => "stop",
             Self::Mail => "mail",
             Self::Session => "session",
+            Self::Work => "work",
         }
     }
 }

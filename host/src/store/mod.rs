@@ -125,11 +125,6 @@ impl Store {
         self.writer.changes.subscribe()
     }
 
-    /// A bell for what happens from now on, in any process.
-    pub fn listen(&self, thread: &crate::domain::ThreadId, topic: Topic) -> Bell {
-        self.writer.belfry.listen(thread, topic)
-    }
-
     /// Fails if the store cannot be read.
     pub async fn ping(&self) -> Result<()> {
         self.read(|db| db.exists("SELECT 1 FROM runs WHERE id = ''", ()).map(drop)).await

@@ -231,7 +231,8 @@ fn settings(schema: &str, term: Duration) -> String {
     let half = term.as_millis() / 2;
     format!(
         "SET search_path = \"{schema}\"; LISTEN \"{schema}\";
-        SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+        SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
+        SET enable_mergejoin = off; SET jit = off;
         SET plan_cache_mode = force_generic_plan; SET client_min_messages = error;
         SET idle_in_transaction_session_timeout = {half}; SET lock_timeout = '30s';
         SELECT set_config('synchronous_commit', 'on', false)
