@@ -59,6 +59,8 @@ pub(super) fn secrets_in<'a>(mut before: &'a str, text: &'a str) -> Vec<Range<us
         }
         before = word;
     }
+    // This password may have spaces, since it is taken as it stands.
+    found.extend(password_in_url(text).filter(|_| text.starts_with("postgres")));
     found.retain(|secret| !secret.is_empty() && !is_scheme(secret));
     found.into_iter().map(|secret| range_of(secret, text)).collect()
 }

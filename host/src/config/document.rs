@@ -57,6 +57,18 @@ impl Document {
         }
     }
 
+    /// The same with every line blank but those that set one of `keys` before the first table.
+    pub fn only(self, keys: &[&str]) -> Self {
+        let top = self.text.lines().take_while(|line| !line.trim_start().starts_with('['));
+        let sets = |line: &str| {
+            line.split([' ', '\t', '='])
+                .find(|word| !word.is_empty())
+                .is_some_and(|key| keys.contains(&key))
+        };
+        let lines: Vec<_> = top.map(|line| if sets(line) { line } else { "" }).collect();
+        Self { text: lines.join("\n"), name: self.name }
+    }
+
     /// An error that shows `span`.
     pub fn error(&self, span: Range<usize>, message: impl AsRef<str>) -> ConfigError {
         ConfigError::new(message).at(&self.name, &self.text, span, redact::last_line)

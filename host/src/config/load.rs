@@ -9,7 +9,7 @@ use super::loader::{Loader, MAX_DELEGATE_DEPTH};
 use super::mcp_file::Servers;
 use super::paths::{absolute, resolve};
 use super::tool_names::ToolNames;
-use super::{Config, ConfigError, Environment, StoreConfig, bots, routines, rules};
+use super::{Config, ConfigError, Environment, StoreConfig, bots, routines, rules, store};
 
 pub(super) const KEYS: [&str; 20] = [
     "store",
@@ -79,17 +79,15 @@ impl Config {
         loader.finish(config)
     }
 
-    /// The store that `file` names, whatever else is wrong with the file. If it cannot even be
-    /// parsed, this is the default store beside it.
-    pub fn store_of(
-        file: &Path,
-        env: Environment,
-    ) -> std::result::Result<StoreConfig, ConfigError> {
-        let document = Document::read(file, file.display().to_string())?;
-        let file = absolute(file)?;
-        let (mut loader, tree) =
-            (Loader::new(resolve(file.parent().unwrap_or(&file)), env), document.toml().ok());
-        loader.store(tree.as_ref().map(|tree| Field::new(&document, tree)))
+    /// The store that `file` names, whatever else is wrong with the file.
+    pub fn store_of(file: &Path, env: Environment) -> Result<StoreConfig> {
+        let mut document = Document::read(file, file.display().to_string())?;
+        if document.toml().is_err() {
+            document = document.only(&["store", "workspaces"]);
+        }
+        let (file, tree) = (absolute(file)?, document.toml()?);
+        Loader::new(resolve(file.parent().unwrap_or(&file)), env)
+            .store(Some(Field::new(&document, &tree)))
     }
 }
 
@@ -116,6 +114,7 @@ fn limits(top: Field, config: &mut Config) -> Result<()> {
     ] {
         *time = top.read(key, Field::duration)?.unwrap_or(*time);
     }
+    config.store.lease = top.read("lease", store::lease)?.unwrap_or(config.store.lease);
     let Config { caps, budget, .. } = config;
     for (key, cap, range) in [
         ("max_turn_tokens", &mut caps.tokens, 1..=u32::MAX),

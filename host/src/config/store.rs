@@ -70,17 +70,10 @@ impl Loader<'_> {
         };
         let folder = self.own(&folder);
         let workspaces = match key("workspaces") {
-            Some(field) => self.own(&self.existing_folder(field)?),
+            Some(field) => self.own(&self.join(&self.folder, field.filled()?)),
             None => folder.join("workspaces"),
         };
-        let lease = key("lease").map_or(Ok(Duration::from_secs(10)), |field| {
-            let lease = field.duration()?;
-            LEASES
-                .contains(&lease)
-                .then_some(lease)
-                .ok_or_else(|| field.error("`lease` must be from 1s to 1h"))
-        })?;
-        Ok(StoreConfig { folder, postgres, workspaces, lease })
+        Ok(StoreConfig { folder, postgres, workspaces, lease: Duration::from_secs(10) })
     }
 
     /// No error quotes a URL, which may hold a password.
@@ -90,6 +83,12 @@ impl Loader<'_> {
                 Ok((self.folder.join(DEFAULT_FOLDER), Some(self.postgres(text)?)))
             }
             Some((scheme, _)) => Err(format!("Bothy has no `{scheme:.20}://` store")),
+            None if text.starts_with("postgres:") || text.starts_with("postgresql:") => {
+                Err("a PostgreSQL URL starts with postgres://".into())
+            }
+            None if text.starts_with('$') => {
+                Err(format!("variables are not expanded here; set {VARIABLE}"))
+            }
             None if text.contains("password=") || text.contains("host=") => {
                 Err("PostgreSQL is named by a URL, not by key words".into())
             }
@@ -101,18 +100,18 @@ impl Loader<'_> {
     }
 
     fn postgres(&mut self, url: &str) -> Result<PostgresConfig, String> {
-        let after_user = url
-            .rfind('@')
-            .filter(|at| !url[..*at].contains('=') || !url[..*at].contains('?'))
-            .unwrap_or(0);
-        let (base, query) =
-            url.split_at(url[after_user..].find('?').map_or(url.len(), |at| after_user + at));
+        let (base, query) = url.split_once('?').unwrap_or((url, ""));
+        if query.contains('@') {
+            return Err(
+                "write a `?` in the password as %3F, and an `@` in a parameter as %40".into()
+            );
+        }
         if base.matches('@').count() > 1 {
             return Err("write an `@` in the user or the password as %40".into());
         }
         let (mut schema, mut mode, mut root_certificates, mut others) =
             ("bothy".to_owned(), None, None, Vec::new());
-        for pair in query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty()) {
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let value = percent_decode_str(value).decode_utf8_lossy();
             match name {
@@ -164,6 +163,14 @@ impl Loader<'_> {
             .connect_timeout(Duration::from_secs(4));
         Ok(PostgresConfig { connection, schema, root_certificates, shown })
     }
+}
+
+pub(super) fn lease(field: Field) -> Result<Duration> {
+    let lease = field.duration()?;
+    LEASES
+        .contains(&lease)
+        .then_some(lease)
+        .ok_or_else(|| field.error("`lease` must be from 1s to 1h"))
 }
 
 /// TLS that checks nothing, or gives way to none, would only seem to keep the password safe.

@@ -127,7 +127,7 @@ impl Action<'_> {
             status: Status::Unknown,
         };
         let unasked_in = self.answer.is_none().then(|| run.record.new.turn.clone());
-        match run.tree.pen.begin_write(intent.clone(), unasked_in).await? {
+        match run.tree.pen.begin_write(intent.clone(), unasked_in, call.tool.idempotent).await? {
             Intent::Recorded => {}
             Intent::Stopped => run.cancel.cancel(),
             Intent::Repeats(other) => {

@@ -63,6 +63,11 @@ impl Claim {
         births: UnboundedSender<Box<Self>>,
     ) -> Result<Option<Finished>, StoreError> {
         let Self { parts, record, past, bells } = self;
+        // Only now, since the claim settles what was in flight, and a failure here releases the run.
+        let is_wake_up = record.new.parent.is_none() && record.new.turn != record.new.id;
+        if is_wake_up || matches!(past, Past::Resumed(_)) {
+            Box::pin(parts.ledger.catch_up(parts.host.store())).await?;
+        }
         let (history, children) = match past {
             Past::Fresh(history) => (Some(history), Vec::new()),
             Past::Resumed(children) => (None, children),

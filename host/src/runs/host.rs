@@ -125,9 +125,7 @@ impl Host {
             _ => return Ok(Delivery::NothingNew),
         };
         let parts = self.parts(&record.new, code.component.clone(), equipment);
-        if record.new.turn != record.new.id {
-            parts.ledger.catch_up(&self.store).await?;
-        }
+
         Ok(Delivery::Started(Box::new(Claim { parts, record, past: Past::Fresh(history), bells })))
     }
 
@@ -219,10 +217,7 @@ impl Host {
         };
         let (parts, bells) =
             (self.parts(&run, component, equipment), Bells::new(&self.store, &run.thread));
-        // The account is read after the claim, which settles what was in flight.
-        let (claim, account) =
-            (self.store.claim(&run, self.config.budget), parts.ledger.catch_up(&self.store));
-        let (family, ()) = tokio::try_join!(biased; claim, account)?;
+        let family = self.store.claim(&run, self.config.budget).await?;
         Ok(family.map(|mut children| {
             let record = children.remove(0);
             Box::new(Claim { parts, record, past: Past::Resumed(children), bells })

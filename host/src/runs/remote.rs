@@ -34,7 +34,7 @@ impl Session {
         let run_id = format!("{}-{position}", run.id());
         let (tool, call) = ("a request to the remote agent".into(), Digest::of(&run_id));
         let intent = Write { run: run.id().clone(), position, tool, call, status: Status::Unknown };
-        if !matches!(run.tree.pen.begin_write(intent, None).await?, Intent::Recorded) {
+        if !matches!(run.tree.pen.begin_write(intent, None, false).await?, Intent::Recorded) {
             return Err(Halt::STOPPED);
         }
 

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Claim, Error, Host};
 use crate::domain::{Initiator, Part, ThreadId};
-use crate::store::{Opening, StoreError, Suggestion};
+use crate::store::{Opening, Store, StoreError, Suggestion};
 
 /// A due time that is missed by more than this, while no server runs, is skipped.
 const CATCH_UP: SignedDuration = SignedDuration::from_mins(10);
@@ -17,18 +17,18 @@ const CATCH_UP: SignedDuration = SignedDuration::from_mins(10);
 pub struct Schedule(HashMap<String, Timestamp>);
 
 impl Schedule {
-    /// The routines that have come due by `now` and that this process is to start. However many
-    /// processes share the store, each due time goes to one.
-    pub async fn take_due(
+    /// The routines that have come due by `now`, each with its due time. One is given again and again
+    /// until some process has taken that time, so no failure on the way to its turn loses it.
+    pub async fn due(
         &mut self,
         host: &Host,
         now: Timestamp,
-    ) -> Result<Vec<String>, StoreError> {
-        let (store, routines, mut taken) = (host.store(), &host.config().routines, Vec::new());
+    ) -> Result<Vec<(String, Timestamp)>, StoreError> {
+        let (store, routines, mut found) = (host.store(), &host.config().routines, Vec::new());
         self.0.retain(|name, _| routines.contains_key(name));
         for (name, routine) in routines {
-            let from = match self.0.insert(name.clone(), now) {
-                Some(from) => from,
+            let from = match self.0.get(name) {
+                Some(from) => *from,
                 None => match store.routine(name).await?.last_due {
                     Some(last) => last,
                     // So that even its first due time is made up for after a restart.
@@ -39,43 +39,60 @@ impl Schedule {
                 std::iter::successors(routine.due_after(from.max(now - CATCH_UP)), |&due| {
                     routine.due_after(due)
                 });
-            let Some(due) = times.take_while(|&due| due <= now).last() else { continue };
-            if store.take_due_time(name, due).await? && !is_unfinished(host, name).await? {
-                taken.push(name.clone());
+            match times.take_while(|&due| due <= now).last() {
+                Some(due) if is_open(store, name, due).await? => found.push((name.clone(), due)),
+                _ => _ = self.0.insert(name.clone(), now),
             }
         }
-        Ok(taken)
+        Ok(found)
     }
 }
 
-/// A routine that is slow, or waits for an answer, must not pile up on itself.
-async fn is_unfinished(host: &Host, name: &str) -> Result<bool, StoreError> {
-    let Some(thread) = host.store().routine(name).await?.last_thread else { return Ok(false) };
-    host.store().is_routine_underway(&thread).await
+/// Whether the time `due` is yet to be taken. A routine that is slow, or waits for an answer, must not
+/// pile up on itself, so its time is then taken here and nothing starts.
+async fn is_open(store: &Store, name: &str, due: Timestamp) -> Result<bool, StoreError> {
+    let state = store.routine(name).await?;
+    if !state.is_on() || state.last_due >= Some(due) {
+        return Ok(false);
+    }
+    match state.last_thread {
+        Some(thread) if store.is_routine_underway(&thread).await? => {
+            store.take_due_time(name, due).await.map(|_| false)
+        }
+        _ => Ok(true),
+    }
 }
 
 impl Host {
-    /// Starts the routine `name` on a new thread. If it cannot start, that counts as a failure.
+    /// Starts the routine `name` on a new thread, unless another process has taken the time `due`. If its
+    /// Bot does not load, that counts as a failure.
     pub async fn start_routine(
         self: &Arc<Self>,
         name: &str,
-    ) -> Result<(ThreadId, Box<Claim>), Error> {
+        due: Option<Timestamp>,
+    ) -> Result<Option<(ThreadId, Box<Claim>)>, Error> {
         let routine = self.config().routines.get(name);
         let routine =
             routine.ok_or_else(|| Error::Usage(format!("there is no routine `{name}`")))?;
         let initiator = if routine.check_in { Initiator::CheckIn } else { Initiator::Routine };
-        let thread = ThreadId::fresh();
-        match self
-            .start_in_background(&routine.bot, &thread, &routine.prompt, initiator, Some(name))
-            .await
-        {
-            Ok(claim) => Ok((thread, claim.expect("the thread is new"))),
-            Err(error) => self
-                .store()
-                .note_routine(name, Some(error.to_string()))
-                .await
-                .map_err(Into::into)
-                .and(Err(error)),
+        let (store, thread) = (self.store(), ThreadId::fresh());
+        let opening = Opening {
+            routine: Some(name.into()),
+            due,
+            ..in_background(&routine.prompt, initiator)
+        };
+        match self.send(&routine.bot, &thread, opening).await {
+            Ok(delivery) => Ok(delivery.claim().map(|claim| (thread, claim))),
+            Err(error @ Error::Store(_)) => Err(error),
+            Err(error) => {
+                if let Some(due) = due
+                    && !store.take_due_time(name, due).await?
+                {
+                    return Ok(None);
+                }
+                store.note_routine(name, Some(error.to_string())).await?;
+                Err(error)
+            }
         }
     }
 
@@ -85,33 +102,15 @@ impl Host {
         self: &Arc<Self>,
         suggestion: &Suggestion,
     ) -> Result<Option<Box<Claim>>, Error> {
-        let thread = suggestion.id.as_str().into();
-        self.start_in_background(
-            &suggestion.bot,
-            &thread,
-            &suggestion.prompt,
-            Initiator::CheckInTask,
-            None,
-        )
-        .await
+        let opening = in_background(&suggestion.prompt, Initiator::CheckInTask);
+        Ok(self.send(&suggestion.bot, &suggestion.id.as_str().into(), opening).await?.claim())
     }
+}
 
-    async fn start_in_background(
-        self: &Arc<Self>,
-        bot: &str,
-        thread: &ThreadId,
-        prompt: &str,
-        initiator: Initiator,
-        routine: Option<&str>,
-    ) -> Result<Option<Box<Claim>>, Error> {
-        let messages = vec![vec![Part::text(prompt)].into()];
-        let opening = Opening {
-            messages,
-            surface: None,
-            initiator: Some(initiator),
-            routine: routine.map(Into::into),
-            detached: false,
-        };
-        Ok(self.send(bot, thread, opening).await?.claim())
+fn in_background(prompt: &str, initiator: Initiator) -> Opening {
+    Opening {
+        messages: vec![vec![Part::text(prompt)].into()],
+        initiator: Some(initiator),
+        ..Opening::default()
     }
 }

@@ -103,20 +103,27 @@ async fn log_notices(app: &App) {
 }
 
 async fn fire_routines(app: &Arc<App>) {
-    let mut schedule = Schedule::default();
+    let (mut schedule, starting) = (Schedule::default(), Arc::new(Mutex::new(HashSet::new())));
     loop {
         let host = app.hosts.host();
-        let due = schedule.take_due(&host, app.store().now()).await;
-        for name in due
+        let due = schedule.due(&host, app.store().now()).await;
+        for (name, due) in due
             .inspect_err(|why| (app.log)(&format!("Routines cannot start: {why}")))
             .unwrap_or_default()
         {
-            let (tasks, app, host) = (&app.tasks, app.clone(), host.clone());
+            if !starting.lock().insert(name.clone()) {
+                continue;
+            }
+            let (tasks, app, host, starting) =
+                (&app.tasks, app.clone(), host.clone(), starting.clone());
             tasks.spawn(async move {
-                match host.start_routine(&name).await {
-                    Ok((thread, claim)) => {
+                let started = host.start_routine(&name, Some(due)).await;
+                starting.lock().remove(&name);
+                match started {
+                    Ok(Some((thread, claim))) => {
                         _ = Follower::new(&app, &thread).unwatched(Some(claim)).await
                     }
+                    Ok(None) => return,
                     Err(why) => (app.log)(&format!("The routine `{name}` cannot start: {why}")),
                 }
                 if app.store().routine(&name).await.is_ok_and(|state| !state.is_on()) {

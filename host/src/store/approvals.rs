@@ -15,8 +15,9 @@ use super::db::{self, Db, Params};
 use super::{AllowanceKey, Page, Paging, Pen, Result, Store, waits};
 use crate::domain::{ApprovalId, RunId, ThreadId};
 
+/// Here and in other queries, a needless `coalesce` or `+ 0` keeps the planner off that column's index.
 const WITH_PERSON: &str =
-    "root = ? AND holder IS NULL AND status = 'pending' AND expires_at + 0 > ?";
+    "root = ? AND holder IS NULL AND status = 'pending' AND coalesce(expires_at, 0) > ?";
 
 /// What the person is shown. It never changes, and `args` are what runs after a yes.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -208,7 +209,8 @@ impl Store {
 
     /// The newest `limit` requests, settled ones included, oldest first.
     pub async fn recent_approvals(&self, limit: u32) -> Result<Vec<Approval>> {
-        let newest = self.read(move |db| select(db, "true ORDER BY rowid DESC LIMIT ?", [limit]));
+        let newest =
+            self.read(move |db| select(db, "rowid > 0 ORDER BY rowid DESC LIMIT ?", [limit]));
         Ok(newest.await?.into_iter().rev().collect())
     }
 
@@ -258,7 +260,7 @@ impl Pen {
 /// Makes the timeouts that are due final, so that setting the clock back cannot undo one.
 pub(super) fn expire(db: &Db, run: &RunId) -> db::Result<()> {
     const EXPIRE: &str = "UPDATE approvals SET status = 'expired', settled_at = expires_at
-        WHERE run = ? AND status = 'pending' AND expires_at <= ?";
+        WHERE run = ? AND status = 'pending' AND coalesce(expires_at, 0) <= ?";
     db.run(EXPIRE, params![run, db.now()])?;
     recall_mail(db, run)
 }
@@ -279,7 +281,7 @@ fn recall_mail(db: &Db, run: &RunId) -> db::Result<()> {
 
 /// The pending requests of a root session that have reached the person, oldest first.
 pub(super) fn with_person(db: &Db, root: &ThreadId) -> db::Result<Vec<Approval>> {
-    select(db, &format!("{WITH_PERSON} ORDER BY rowid + 0"), params![root, db.now()])
+    select(db, &format!("{WITH_PERSON} ORDER BY rowid"), params![root, db.now()])
 }
 
 pub(super) fn any_with_person(db: &Db, root: &ThreadId) -> db::Result<bool> {

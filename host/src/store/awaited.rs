@@ -65,7 +65,7 @@ impl Store {
         results: Vec<ClientResult>,
     ) -> Result<usize> {
         const UPDATE: &str =
-            "UPDATE runs SET surface = ? WHERE thread = ? AND ended_at IS NULL AND owner IS NULL";
+            "UPDATE runs SET surface = ? WHERE thread = ? AND ended_at IS NULL AND lease IS NULL";
         let thread = thread.clone();
         self.write_quietly((&thread).into(), move |db| {
             db.run(UPDATE, params![Json(surface), thread])?;

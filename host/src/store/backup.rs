@@ -8,7 +8,7 @@ use rusqlite::types::Value;
 use rusqlite::{OpenFlags, ToSql};
 
 use super::db::{self, Access, Db, Error, FORMAT, Sqlite};
-use super::{Place, Result, formats, open, stopping};
+use super::{Place, Result, formats, open, stopping, workspaces};
 use crate::config::StoreConfig;
 use crate::domain::RunId;
 
@@ -37,10 +37,13 @@ pub fn backup(config: &StoreConfig, to: &Path) -> Result<Contents> {
     let copied = open::find(config).and_then(|found| {
         let (db, format) = found.ok_or_else(|| Error::other("there is none yet"))?;
         db.once(Access::Copy, || {
+            workspaces::vet(workspaces::mark(&db)?, &config.workspaces).map_err(Error::other)?;
             write(&db, format, Some(&config.workspaces), to).and_then(|()| contents(&db))
         })
     });
-    copied.map_err(|why| Place::of(config).error(format!("no backup was made: {why}")))
+    copied.map_err(|why| {
+        Place::of(config).error(format!("no backup was made in {}: {why}", to.display()))
+    })
 }
 
 /// Makes the store, which must not exist, from the backup in `from`. Unless it is to `resume` them,
@@ -60,6 +63,11 @@ pub(super) fn write(db: &Db, format: u32, workspaces: Option<&Path>, to: &Path) 
     let draft = to.with_added_extension(format!("partial-{}", std::process::id()));
     let written = (|| {
         Sqlite::make_folder(&draft)?;
+        if let Some(workspaces) = workspaces
+            && draft.canonicalize()?.starts_with(workspaces)
+        {
+            return Err(Error::other("that is among the workspaces, which it would copy"));
+        }
         let copy = file(&draft, OpenFlags::default())?;
         copy.once(Access::Whole, || {
             formats::migrate(&copy, 0, format)?;
@@ -168,10 +176,14 @@ fn copy_files(from: &Path, to: &Path) -> db::Result<()> {
         if kind.is_dir() {
             copy_files(&entry.path(), &target)?;
         } else if kind.is_file() && !target.exists() {
-            match fs::copy(entry.path(), &target) {
+            // Under its own name a file is whole, even if this is cut off and tried again.
+            let draft = to.join(".partial-copy");
+            match fs::copy(entry.path(), &draft) {
                 // A Bot is at work there.
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-                copied => copied.and_then(|_| File::open(&target)?.sync_all())?,
+                copied => copied
+                    .and_then(|_| File::open(&draft)?.sync_all())
+                    .and_then(|()| fs::rename(&draft, &target))?,
             }
         }
     }

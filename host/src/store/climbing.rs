@@ -82,7 +82,7 @@ impl Store {
         self.write_quietly((&root).into(), move |db| {
             let overdue = approvals::select(
                 db,
-                "root = ? AND status = 'pending' AND climb_at <= ?",
+                "root = ? AND status = 'pending' AND coalesce(climb_at <= ?, FALSE)",
                 params![root, db.now()],
             )?;
             overdue.iter().try_for_each(|approval| climb(db, approval))

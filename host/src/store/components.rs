@@ -6,6 +6,9 @@ use super::db::{self, Db};
 use super::{Result, Store};
 use crate::domain::Digest;
 
+/// How far `used_at` may lag, so that not every turn writes to the same row.
+const HOUR: i64 = 3_600_000;
+
 impl Store {
     /// The bytes of the component with this digest.
     pub async fn component(&self, digest: Digest) -> Result<Vec<u8>> {
@@ -19,11 +22,24 @@ impl Store {
 }
 
 pub(super) fn keep(db: &Db, digest: Digest, bytes: &[u8]) -> db::Result<()> {
-    if !db.exists("SELECT 1 FROM components WHERE digest = ?", [digest])? {
-        db.run(
-            "INSERT INTO components VALUES (?, ?) ON CONFLICT DO NOTHING",
-            params![digest, bytes],
-        )?;
+    const FRESH: &str = "SELECT 1 FROM components WHERE digest = ? AND used_at > ?";
+    const KEEP: &str = "INSERT INTO components VALUES (?1, ?2, ?3)
+        ON CONFLICT (digest) DO UPDATE SET used_at = ?3";
+    if !db.exists(FRESH, params![digest, db.now() - HOUR])? {
+        db.run(KEEP, params![digest, bytes, db.now()])?;
     }
     Ok(())
+}
+
+/// Those that no run names, and that none has begun on lately.
+pub(super) fn unused(db: &Db) -> db::Result<Vec<Digest>> {
+    const UNUSED: &str =
+        "SELECT digest FROM components WHERE used_at < ? EXCEPT SELECT component FROM runs";
+    db.all(UNUSED, [db.now() - 2 * HOUR], |row| row.get(0))
+}
+
+/// Erases one that was unused, unless a run has begun on it since.
+pub(super) fn erase(db: &Db, digest: Digest) -> db::Result<bool> {
+    const ERASE: &str = "DELETE FROM components WHERE digest = ? AND used_at < ? RETURNING 1";
+    db.exists(ERASE, params![digest, db.now() - 2 * HOUR])
 }

@@ -98,7 +98,7 @@ fn abandon(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending) -> db::Resu
 }
 
 fn close(db: &Db, run: &RunId, thread: &ThreadId, ending: &Ending, log: &str) -> db::Result<()> {
-    const END: &str = "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = NULL,
+    const END: &str = "UPDATE runs SET lease = NULL, waits = NULL, wake_at = NULL, ticket = NULL,
         ended_at = ?, ending = ?, log = ?
         WHERE id = ? AND ended_at IS NULL RETURNING id = tree";
     let Some(supervises) = db.value::<bool>(END, params![db.now(), Json(ending), log, run])? else {

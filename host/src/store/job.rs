@@ -20,8 +20,6 @@ pub(super) enum Kind {
     Write,
     /// A write that others in this process may be waiting to see. It fires `Store::changes`.
     Signal,
-    /// A write while no other process writes anything.
-    Whole,
 }
 
 /// What the jobs of one pen share.

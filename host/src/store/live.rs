@@ -37,7 +37,7 @@ impl Live {
 
 /// Oldest first, which puts parents before their children.
 pub(super) fn of(db: &Db, root: &ThreadId) -> db::Result<Vec<Live>> {
-    const SELECT: &str = "SELECT id, thread, turn, tree, depth, owner, waits, wake_at, ticket, stop
+    const SELECT: &str = "SELECT id, thread, turn, tree, depth, lease, waits, wake_at, ticket, stop
         FROM runs INDEXED BY live WHERE root = ? AND ended_at IS NULL ORDER BY rowid";
     let mut runs = db.all(SELECT, [root], |row| {
         let (id, thread, turn, tree, depth, owner, waits, wake_at, ticket, stop) =

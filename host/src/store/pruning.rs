@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use rusqlite::params;
 
-use super::db::{self, Db};
-use super::{Result, Store, threads, waits};
-use crate::domain::{Digest, ThreadId};
+use super::db::{self, Db, Lock};
+use super::{Result, Store, components, threads, waits};
+use crate::domain::ThreadId;
 
 /// Conversations in one transaction, so that those who write meanwhile wait only briefly.
 const BATCH: u32 = 64;
@@ -47,9 +47,13 @@ impl Store {
                 try_join_all(each).await?.into_iter().map(u32::from).sum::<u32>();
             after = last;
         }
-        // Alone, or a run could begin on a component that it found there a moment ago.
-        if !dry_run && !self.read(unused_components).await?.is_empty() {
-            pruned.components = self.write_alone(erase_components).await?;
+        if !dry_run {
+            for digest in self.read(components::unused).await? {
+                let erased = self.write_quietly(Lock::named("components"), move |db| {
+                    components::erase(db, digest)
+                });
+                pruned.components += u32::from(erased.await?);
+            }
         }
         Ok(pruned)
     }
@@ -59,16 +63,4 @@ fn is_at_rest(db: &Db, thread: &ThreadId, before: i64) -> db::Result<bool> {
     const RECENT: &str = "SELECT 1 FROM runs WHERE turn IN (SELECT id FROM runs WHERE thread = ?1)
         AND coalesce(ended_at, ?2) >= ?2 LIMIT 1";
     Ok(!db.exists(RECENT, params![thread, before])? && !waits::has_unread(db, thread)?)
-}
-
-fn unused_components(db: &Db) -> db::Result<Vec<Digest>> {
-    db.all("SELECT digest FROM components EXCEPT SELECT component FROM runs", (), |row| row.get(0))
-}
-
-fn erase_components(db: &Db) -> db::Result<u32> {
-    let unused = unused_components(db)?;
-    unused
-        .iter()
-        .try_for_each(|digest| db.run("DELETE FROM components WHERE digest = ?", [digest]))?;
-    Ok(unused.len() as u32)
 }

@@ -47,14 +47,8 @@ impl Store {
 
     /// Takes the time `due` of a routine that is on. Of all processes that try, one gets true.
     pub async fn take_due_time(&self, name: &str, due: Timestamp) -> Result<bool> {
-        const TAKE: &str = "INSERT INTO routines (name, last_due) VALUES (?1, ?2)
-            ON CONFLICT (name) DO UPDATE SET last_due = ?2
-            WHERE coalesce(routines.last_due, 0) < ?2 AND routines.failures < ?3 RETURNING 1";
         let name = name.to_owned();
-        self.write_quietly(Lock::named(&name), move |db| {
-            db.exists(TAKE, params![name, due.as_millisecond(), MAX_FAILURES])
-        })
-        .await
+        self.write_quietly(Lock::named(&name), move |db| take(db, &name, due)).await
     }
 
     /// Counts a failure to start, or with `None` switches the routine on again.
@@ -62,6 +56,13 @@ impl Store {
         let name = name.to_owned();
         self.write_quietly(Lock::named(&name), move |db| note(db, &name, error.as_deref())).await
     }
+}
+
+pub(super) fn take(db: &Db, name: &str, due: Timestamp) -> db::Result<bool> {
+    const TAKE: &str = "INSERT INTO routines (name, last_due) VALUES (?1, ?2)
+        ON CONFLICT (name) DO UPDATE SET last_due = ?2
+        WHERE coalesce(routines.last_due, 0) < ?2 AND routines.failures < ?3 RETURNING 1";
+    db.exists(TAKE, params![name, due.as_millisecond(), MAX_FAILURES])
 }
 
 pub(super) fn started(db: &Db, name: &str, thread: &ThreadId) -> db::Result<()> {

@@ -167,7 +167,7 @@ impl NewRun {
         reports: Option<&str>,
     ) -> db::Result<()> {
         const INSERT: &str = "INSERT INTO runs (id, thread, turn, parent, depth, bot, person, initiator,
-                component, start, inputs, metadata, owner, created_at, surface, routine, root, job, reports)
+                component, start, inputs, metadata, lease, created_at, surface, routine, root, job, reports)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let Self { id, thread, turn, parent, depth, bot, person, initiator, component, .. } = self;
         let (inputs, metadata) = (Json(&self.inputs), Json(&self.metadata));
@@ -210,8 +210,7 @@ impl Store {
 
     /// The newest top run of `bot` for `person`.
     pub async fn last_turn(&self, bot: &str, person: &str) -> Result<Option<RunRecord>> {
-        const NEWEST: &str =
-            "parent IS NULL AND bot = ? AND person = ? ORDER BY created_at DESC LIMIT 1";
+        const NEWEST: &str = "parent IS NULL AND bot = ? AND person = ? AND created_at > 0 ORDER BY created_at DESC LIMIT 1";
         Ok(self.runs_where(NEWEST, [bot.to_owned(), person.to_owned()]).await?.pop())
     }
 
@@ -236,11 +235,13 @@ impl Store {
     pub async fn recent_trees(&self, turns: u32) -> Result<Vec<RunRecord>> {
         const RECENT: &str = "turn IN (
                 SELECT turn FROM (SELECT turn FROM runs
-                    WHERE parent IS NULL ORDER BY created_at DESC LIMIT ?1) AS newest
+                    WHERE parent IS NULL AND created_at > 0 ORDER BY created_at DESC LIMIT ?1) AS newest
                 UNION SELECT turn FROM (SELECT turn FROM runs INDEXED BY unfinished_turns
-                    WHERE ended_at IS NULL AND parent IS NULL ORDER BY created_at DESC LIMIT ?1) AS tops
+                    WHERE ended_at IS NULL AND parent IS NULL AND created_at > 0
+                    ORDER BY created_at DESC LIMIT ?1) AS tops
                 UNION SELECT turn FROM (SELECT turn FROM runs INDEXED BY unfinished_jobs
-                    WHERE ended_at IS NULL AND job IS NOT NULL ORDER BY created_at DESC LIMIT ?1) AS jobs)
+                    WHERE ended_at IS NULL AND job IS NOT NULL AND created_at > 0
+                    ORDER BY created_at DESC LIMIT ?1) AS jobs)
             ORDER BY turn, rowid";
         self.runs_where(RECENT, [turns]).await
     }
@@ -254,8 +255,8 @@ impl Store {
         self.read(move |db| {
             const ALL: &str = "rowid < ? ORDER BY rowid DESC LIMIT ?";
             const OF_THREAD: &str =
-                "rowid + 0 < ? AND turn IN (SELECT id FROM runs WHERE thread = ?)
-                ORDER BY rowid + 0 DESC LIMIT ?";
+                "coalesce(rowid, 0) < ? AND turn IN (SELECT id FROM runs WHERE thread = ?)
+                ORDER BY rowid DESC LIMIT ?";
             let (before, limit) = (paging.before(), paging.probe());
             Ok(paging.cut(match thread {
                 Some(thread) => numbered(db, OF_THREAD, params![before, thread, limit]),
@@ -308,7 +309,7 @@ pub(super) fn is_stopped(db: &Db, run: &RunId) -> db::Result<bool> {
 fn read(row: &Row) -> db::Result<RunRecord> {
     let count = |column| row.get::<i64>(column).map(i64::unsigned_abs);
     let ending: Option<Ending> = row.get::<Option<Json<_>>>("ending")?.map(|json| json.0);
-    let owner: Option<Arc<str>> = row.get("owner")?;
+    let owner: Option<Arc<str>> = row.get("lease")?;
     let status = match (&ending, &owner) {
         (Some(ending), _) => ending.status(),
         (None, None) if row.get::<Option<u32>>("ticket")?.is_some() => RunStatus::Queued,

@@ -45,7 +45,7 @@ pub(super) fn has_room(db: &Db, root: &ThreadId) -> db::Result<bool> {
 /// Takes the runs of dead processes off them, and makes them queue, ancestors first.
 pub(super) fn reap(db: &Db, root: &ThreadId) -> db::Result<()> {
     const QUEUE: &str =
-        "UPDATE runs SET owner = NULL, waits = NULL, wake_at = NULL, ticket = depth WHERE id = ?";
+        "UPDATE runs SET lease = NULL, waits = NULL, wake_at = NULL, ticket = depth WHERE id = ?";
     for run in live::of(db, root)?.iter().filter(|run| run.is_orphan) {
         db.run(QUEUE, [&run.id])?;
         db.run("UPDATE writes SET flying = FALSE WHERE run = ? AND flying", [&run.id])?;

@@ -90,7 +90,7 @@ impl Store {
     /// The jobs whose newest runs are among `runs`, newest first.
     pub async fn jobs_among(&self, runs: &[RunRecord]) -> Result<Vec<JobSummary>> {
         const NEWEST: &str = "id IN (SELECT value FROM json_each(?))
-            AND start = (SELECT max(start) FROM runs AS others WHERE thread = runs.thread) ORDER BY rowid + 0 DESC";
+            AND start = (SELECT max(start) FROM runs AS others WHERE thread = runs.thread) ORDER BY rowid DESC";
         let ids: Vec<_> =
             runs.iter().filter(|run| run.new.job.is_some()).map(|run| run.new.id.clone()).collect();
         let describe = |RunRecord { mut new, status, .. }| JobSummary {

@@ -36,7 +36,7 @@ pub struct Survey {
 impl Store {
     /// Looks at the root session on `root`, if there is one.
     pub async fn survey(&self, root: &ThreadId) -> Result<Option<Survey>> {
-        const CLIMB: &str = "SELECT min(climb_at) FROM approvals INDEXED BY pending_by_root
+        const CLIMB: &str = "SELECT min(climb_at + 0) FROM approvals INDEXED BY pending_by_root
             WHERE root = ? AND status = 'pending'";
         let root = root.clone();
         self.read(move |db| {
@@ -80,7 +80,7 @@ impl Store {
     pub async fn neglected_threads(&self, limit: u32) -> Result<Vec<ThreadId>> {
         const WOKEN: [&str; 2] = [
             "SELECT root FROM runs INDEXED BY sleeping
-                WHERE wake_at <= ? AND owner IS NULL ORDER BY wake_at LIMIT ?",
+                WHERE wake_at <= ? AND lease IS NULL ORDER BY wake_at LIMIT ?",
             "SELECT root FROM approvals INDEXED BY climbing
                 WHERE status = 'pending' AND climb_at <= ? ORDER BY climb_at LIMIT ?",
         ];
@@ -88,10 +88,10 @@ impl Store {
             FROM (SELECT thread FROM queue UNION SELECT thread FROM mail) AS unread
             WHERE (SELECT 1 FROM runs WHERE runs.thread = unread.thread AND ended_at IS NULL) IS NULL
             LIMIT ?";
-        const NEXT_OWNER: &str = "SELECT min(owner) FROM runs INDEXED BY owned
-            WHERE owner > ? AND (parent IS NULL OR job IS NOT NULL)";
+        const NEXT_OWNER: &str = "SELECT min(lease) FROM runs INDEXED BY owned
+            WHERE lease > ? AND (parent IS NULL OR job IS NOT NULL)";
         const OWNED: &str = "SELECT root FROM runs INDEXED BY owned
-            WHERE owner = ? AND (parent IS NULL OR job IS NOT NULL) LIMIT ?";
+            WHERE lease = ? AND (parent IS NULL OR job IS NOT NULL) LIMIT ?";
         self.read(move |db| {
             let root = |row: &Row| row.get::<ThreadId>(0);
             let mut threads = db.all(CALLED, [limit], root)?;

@@ -25,6 +25,8 @@ pub struct Opening {
     /// Set for a background turn, which only ever starts a new thread.
     pub initiator: Option<Initiator>,
     pub routine: Option<String>,
+    /// The routine's due time, which is taken with the turn's beginning or not at all.
+    pub due: Option<jiff::Timestamp>,
     /// The turn is left for a server or a worker to take up.
     pub detached: bool,
 }
@@ -73,8 +75,9 @@ impl Store {
     /// Takes over `run` if no live process has it and it waits for nothing. Returns it, and then the
     /// children whose ends are results of its calls.
     pub async fn claim(&self, run: &NewRun, budget: Budget) -> Result<Option<Vec<RunRecord>>> {
-        const READY: &str = "SELECT 1 FROM runs WHERE id = ? AND owner IS NULL AND wake_at <= ?";
-        const TAKE: &str = "UPDATE runs INDEXED BY live SET owner = ?, waits = NULL, wake_at = NULL
+        const READY: &str =
+            "SELECT 1 FROM runs WHERE id = ? AND lease IS NULL AND coalesce(wake_at <= ?, FALSE)";
+        const TAKE: &str = "UPDATE runs INDEXED BY live SET lease = ?, waits = NULL, wake_at = NULL
             WHERE root = ? AND ended_at IS NULL AND tree = ?";
         const FAMILY: &str = "id >= ?1 AND id < ?1 || '/' AND (id = ?1 OR parent = ?1
             AND reports IS DISTINCT FROM 'mail') ORDER BY id";
@@ -106,8 +109,8 @@ impl Store {
 
     /// Lets go of a run that this process can no longer drive. It then counts as interrupted.
     pub async fn release(&self, Tenure { run, root, owner }: Tenure) -> Result<()> {
-        const RELEASE: &str = "UPDATE runs INDEXED BY live SET owner = 'gone'
-            WHERE root = ? AND ended_at IS NULL AND tree = ? AND owner = ?";
+        const RELEASE: &str = "UPDATE runs INDEXED BY live SET lease = 'gone'
+            WHERE root = ? AND ended_at IS NULL AND tree = ? AND lease = ?";
 
         self.write((&root).into(), move |db| {
             db.run(RELEASE, params![root, run, owner])?;
@@ -131,6 +134,11 @@ fn begin(
         WHERE mail.thread = ?1 AND NOT EXISTS (SELECT 1 FROM queue WHERE thread = ?1)
         ORDER BY wakes DESC, mail.id LIMIT 1";
     type Last = (String, String, bool, Initiator, Json<Surface>);
+    if let Some((name, due)) = opening.routine.as_ref().zip(opening.due)
+        && !routines::take(db, name, due)?
+    {
+        return Ok(Begun::NothingNew);
+    }
     let (thread, mut busy) = (run.thread.clone(), false);
     match db.first(LAST, [&thread], |row| Last::try_from(row))? {
         Some((bot, person, ..)) if bot != run.bot || person != run.person => {

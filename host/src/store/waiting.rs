@@ -170,7 +170,7 @@ impl Pen {
         const OVER: &str = "UPDATE runs SET waits = NULL, deadline = NULL, wake_at = NULL
             WHERE id = ? AND (waits IS NOT NULL OR deadline IS NOT NULL)";
         const WAIT: &str = "UPDATE runs SET waits = ?, deadline = ?, wake_at = NULL, elapsed = ?,
-            replayed = ?, owner = CASE WHEN ? THEN NULL ELSE owner END WHERE id = ?";
+            replayed = ?, lease = CASE WHEN ? THEN NULL ELSE lease END WHERE id = ?";
         self.now(move |db| {
             let Waiter { run, thread, elapsed, replayed, park } = &waiter;
             if runs::is_stopped(db, run)? {

@@ -24,10 +24,10 @@ pub(super) enum Waits {
 
 /// Works out from when the run on `thread` can go on, and tells whoever is to act on that.
 pub(super) fn review(db: &Db, thread: &ThreadId) -> db::Result<()> {
-    const WAITING: &str = "SELECT id, waits, deadline, wake_at, owner IS NULL FROM runs
+    const WAITING: &str = "SELECT id, waits, deadline, wake_at, lease IS NULL FROM runs
         WHERE thread = ? AND ended_at IS NULL AND waits IS NOT NULL";
     const ANSWERED: &str =
-        "SELECT coalesce(max(expires_at), 0) FROM approvals WHERE run = ?1 AND status = 'pending'
+        "SELECT coalesce(max(expires_at + 0), 0) FROM approvals WHERE run = ?1 AND status = 'pending'
         HAVING NOT EXISTS (SELECT 1 FROM awaited WHERE thread = ?2)";
     type Waiting = (RunId, Waits, Option<i64>, Option<i64>, bool);
     let Some((run, waits, deadline, before, is_parked)) =

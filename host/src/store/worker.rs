@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::bells::Belfry;
-use super::db::{self, Access, Db};
+use super::db::{self, Db};
 use super::inbox::Inbox;
 use super::job::{Job, Kind};
 use super::{Place, Result};
@@ -63,14 +63,10 @@ impl Worker {
         let mut locks: Vec<_> = jobs.iter().flat_map(|job| job.locks).flatten().collect();
         locks.sort_unstable();
         locks.dedup();
-        let has = |kind| jobs.iter().any(|job| job.kind == kind);
-        let (signals, access) = (
-            has(Kind::Signal),
-            if has(Kind::Whole) { Access::Whole } else { Access::Write(&locks) },
-        );
+        let signals = jobs.iter().any(|job| job.kind == Kind::Signal);
         let db = &self.db;
         let is_fenced = |job: &Job| job.ink.as_ref().is_some_and(|ink| !db.is_me(&ink.owner));
-        let fate = db.write(access, || {
+        let fate = db.write(&locks, || {
             jobs.iter_mut().filter(|job| !is_fenced(job)).try_for_each(|job| job.attempt(db))
         });
         if is_particular(&fate, &jobs) {

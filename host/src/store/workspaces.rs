@@ -4,38 +4,46 @@
 use std::fs;
 use std::path::Path;
 
-use super::db::Lock;
+use super::db::{self, Db, Lock};
 use super::{Result, Store};
-
-/// No Bot's scope lacks a slash.
-const MARK: &str = "SELECT key FROM state WHERE scope = 'workspaces'";
 
 impl Store {
     /// Fails if the store's workspaces are in another folder. Returns whether it has any, which it
     /// does from now on if this is to `claim` them.
     pub async fn vet_workspaces(&self, folder: &Path, claim: bool) -> Result<bool> {
         const INSERT: &str = "INSERT INTO state VALUES ('workspaces', ?, 1, ?)";
-        let mut mark: Option<String> = self.read(|db| db.value(MARK, ())).await?;
+        let mut found = self.read(mark).await?;
         let (place, shown) = (&self.writer.place, folder.display());
-        if mark.is_none() && claim {
+        if found.is_none() && claim {
             let new = format!(".store-{:016x}", rand::random::<u64>());
             let made = fs::create_dir_all(folder)
                 .and_then(|()| fs::File::create(folder.join(&new))?.sync_all());
             made.map_err(|why| place.error(format!("cannot write in {shown}: {why}")))?;
             let first = self.write_quietly(Lock::named("workspaces"), move |db| {
-                if !db.exists(MARK, ())? {
+                if mark(db)?.is_none() {
                     db.run(INSERT, rusqlite::params![new, b""])?;
                 }
-                db.value(MARK, ())
+                mark(db)
             });
-            mark = first.await?;
+            found = first.await?;
         }
-        match mark {
-            Some(mark) if !folder.join(&mark).exists() => Err(place.error(format!(
-                "its private workspaces are not in {shown}. Set `workspaces` to the folder that all \
-                machines share, which has the file {mark}; or create that file to go on without them"
-            ))),
-            mark => Ok(mark.is_some()),
-        }
+        vet(found, folder).map_err(|why| place.error(why))
+    }
+}
+
+pub(super) fn mark(db: &Db) -> db::Result<Option<String>> {
+    // No Bot's scope lacks a slash.
+    db.value("SELECT key FROM state WHERE scope = 'workspaces'", ())
+}
+
+/// Whether there is a `mark`. It fails if `folder` lacks it.
+pub(super) fn vet(mark: Option<String>, folder: &Path) -> Result<bool, String> {
+    match mark {
+        Some(mark) if !folder.join(&mark).exists() => Err(format!(
+            "its private workspaces are not in {}. Set `workspaces` to the folder that all machines \
+            share, which has the file {mark}; or create that file to go on without them",
+            folder.display()
+        )),
+        mark => Ok(mark.is_some()),
     }
 }

@@ -102,9 +102,4 @@ impl Store {
     ) -> Result<T> {
         self.writer.ask(|reply| Job::new(Kind::Write, Some(lock), change, reply)).await
     }
-
-    /// Runs `change` while no other process writes anything.
-    pub(super) async fn write_alone<T: Send + 'static>(&self, change: impl Query<T>) -> Result<T> {
-        self.writer.ask(|reply| Job::new(Kind::Whole, None, change, reply)).await
-    }
 }

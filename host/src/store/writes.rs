@@ -30,11 +30,19 @@ pub enum Intent {
 
 impl Pen {
     /// Puts the intent on disk, after all that led to it. `unasked_in` is the turn of a write that
-    /// nobody has said yes to.
-    pub async fn begin_write(&self, write: Write, unasked_in: Option<RunId>) -> Result<Intent> {
-        const INSERT: &str =
-            "INSERT INTO writes VALUES (?, ?, ?, ?, ?, TRUE) ON CONFLICT DO NOTHING";
-        const SAME: &str = "writes INDEXED BY unknown_writes CROSS JOIN runs ON runs.id = run WHERE call = ? AND turn = ?";
+    /// nobody has said yes to. A second intent for one call fails, whatever the caller believes, unless
+    /// the tool is idempotent.
+    pub async fn begin_write(
+        &self,
+        write: Write,
+        unasked_in: Option<RunId>,
+        is_idempotent: bool,
+    ) -> Result<Intent> {
+        const FIRST: &str = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, TRUE)";
+        const AGAIN: &str = "INSERT INTO writes VALUES (?, ?, ?, ?, ?, TRUE)
+            ON CONFLICT (run, position) DO UPDATE SET flying = TRUE";
+        const SAME: &str = "writes INDEXED BY unknown_writes
+            WHERE call = ? AND (SELECT turn FROM runs WHERE id = run) = ?";
         self.now(move |db| {
             let Write { run, position, tool, call, status } = write;
             if runs::is_stopped(db, &run)? {
@@ -45,7 +53,11 @@ impl Pen {
             {
                 return Ok(Intent::Repeats(other));
             }
-            db.run(INSERT, params![run, position, tool, call, status]).map(|()| Intent::Recorded)
+            db.run(
+                if is_idempotent { AGAIN } else { FIRST },
+                params![run, position, tool, call, status],
+            )
+            .map(|()| Intent::Recorded)
         })
         .await
     }
@@ -70,7 +82,7 @@ impl Store {
         const TOKENS: &str =
             "SELECT CAST(sum(output_tokens + CASE WHEN input_tokens > cached_tokens
             THEN input_tokens - cached_tokens ELSE 0 END) AS BIGINT) FROM runs WHERE turn = ?";
-        const OF_TURN: &str = "runs CROSS JOIN writes ON run = runs.id WHERE turn = ?";
+        const OF_TURN: &str = "writes WHERE run IN (SELECT id FROM runs WHERE turn = ?)";
         let turn = turn.clone();
         self.read(move |db| {
             let tokens = db.value(TOKENS, [&turn])?.map_or(0, i64::unsigned_abs);
@@ -83,7 +95,8 @@ impl Store {
 /// The writes among `rows` that have no known outcome, and that nobody is still waiting for.
 fn cut_off(db: &Db, rows: &str, params: impl Params) -> db::Result<Vec<Write>> {
     let select = format!(
-        "SELECT writes.*, CASE WHEN flying THEN owner END AS waiter FROM {rows} AND status = 'unknown'"
+        "SELECT writes.*, (SELECT lease FROM runs WHERE id = run AND flying) AS waiter
+        FROM {rows} AND status = 'unknown'"
     );
     let found =
         db.all(&select, params, |row| Ok((read(row)?, row.get::<Option<String>>("waiter")?)))?;

@@ -13,7 +13,7 @@ const CHANGES: [&str; 10] = [
     "INSERT ON writes",
     "UPDATE OF status ON writes",
     "INSERT ON runs",
-    "UPDATE OF owner ON runs",
+    "UPDATE OF lease ON runs",
     "INSERT ON approvals",
     "UPDATE OF status ON approvals",
     "INSERT ON mail",

@@ -210,7 +210,7 @@ impl Scenario {
             ["allowed"; 2]
         );
         let endings = store.column(&format!(
-            "SELECT substr(ending, 3, 4) FROM runs WHERE id IN {runs} AND owner IS NULL"
+            "SELECT substr(ending, 3, 4) FROM runs WHERE id IN {runs} AND lease IS NULL"
         ));
         assert_eq!(endings, ["done"; 6], "{result:#}");
         assert_eq!(store.column("SELECT what FROM faults"), [""; 0]);

@@ -20,7 +20,10 @@ fn patched(file: &str, from: &str, to: &str) -> Vec<u8> {
 /// Undoes the last migration.
 fn make_format_2(project: &Project) {
     let store = project.database();
-    store.execute("DROP TABLE leases; DROP INDEX unfinished_turns; DROP INDEX unfinished_jobs");
+    store.execute(
+        "DROP TABLE leases; DROP INDEX unfinished_turns; DROP INDEX unfinished_jobs;
+        ALTER TABLE runs RENAME COLUMN lease TO owner; ALTER TABLE components DROP COLUMN used_at",
+    );
     store.set_format(2);
 }
 
@@ -56,6 +59,7 @@ fn a_server_finishes_a_parked_run_on_the_plugin_that_has_since_been_replaced_and
     project.run(&script).waits();
     project.write("bot.wasm", patched(&guest("puppet"), "Draws a chart", "Plots a chart"));
     project.bothy(&["run", "helper", "[]"]).answer();
+    project.database().execute("UPDATE components SET used_at = 0");
     assert_eq!(
         project.bothy(&["prune", "--older-than", "0s"]).answer(),
         "Erased 1 conversation and 1 unused component."

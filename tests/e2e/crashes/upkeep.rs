@@ -35,7 +35,7 @@ fn a_backup_under_load_is_the_store_at_one_moment() {
     let _server = Served::start(&copy);
     copy.wait_until("all have gone on to an end or a request", || {
         let store = copy.database();
-        store.count("runs WHERE owner IS NOT NULL OR wake_at = 0 OR ticket IS NOT NULL") == 0
+        store.count("runs WHERE lease IS NOT NULL OR wake_at = 0 OR ticket IS NOT NULL") == 0
     });
     assert!(
         copy.statuses().iter().all(|status| ["done", "waiting"].contains(&&**status)),
@@ -107,6 +107,20 @@ fn backup_and_restore_overwrite_nothing_and_leave_nothing_half_made() {
         .exits(1, &["nothing was restored", "the backup in copy is damaged"]);
     other.write("copy/backup.db", whole);
     assert_eq!(other.bothy(&["restore", "copy"]).answer(), "Restored 1 conversation.");
+    project.write(".bothy/workspaces/helper/a", "");
+    project.bothy(&["backup", ".bothy/workspaces/in"]).exits(1, &["among the workspaces"]);
+}
+
+#[test]
+fn a_restore_that_was_cut_off_in_a_file_copies_it_whole_the_next_time() {
+    let (project, other, content) = (cli::puppet(""), cli::puppet(""), "x".repeat(3 << 20));
+    project.run("[]").answer();
+    project.write(".bothy/workspaces/helper/owner/large", &content);
+    project.bothy(&["backup", other.path("copy").to_str().unwrap()]).answer();
+    other.on_small_disk(2000, &["restore", "copy"]).exits(1, &["nothing was restored"]);
+    other.bothy(&["restore", "copy"]).answer();
+    assert!(other.read(".bothy/workspaces/helper/owner/large") == content);
+    assert_eq!(std::fs::read_dir(other.path(".bothy/workspaces/helper/owner")).unwrap().count(), 1);
 }
 
 #[test]

@@ -78,13 +78,13 @@ fn a_run_that_outlasts_its_lease_keeps_it_by_renewal() {
         project.spawn(&[&["run", "helper", &script], &brief_lease(&project)[..]].concat());
     desk.meet("long");
     let outlasted =
-        "runs JOIN leases ON leases.id = owner WHERE renewed_at > created_at + term + 1000";
+        "runs JOIN leases ON leases.id = lease WHERE renewed_at > created_at + term + 1000";
     let store = project.database();
     project.wait_until("a whole term has passed", || store.count(outlasted) == 1);
     desk.open("long");
     running.wait().answer();
     assert_eq!(desk.keys("lookup"), ["hold long"]);
-    assert_eq!(store.count("runs WHERE owner IS NOT NULL"), 0);
+    assert_eq!(store.count("runs WHERE lease IS NOT NULL"), 0);
 }
 
 #[test]
@@ -218,4 +218,33 @@ fn a_change_that_the_store_refuses_fails_no_other_turn() {
         good.finish().result();
         assert_has(&bad.finish().end()["message"], "not this one");
     }
+}
+
+#[test]
+fn a_run_that_cannot_be_read_after_its_claim_is_let_go_again() {
+    let project = cli::puppet("");
+    detach(&project, "t", json!([["echo", "1"]]));
+    project.database().execute("ALTER TABLE writes RENAME TO hidden");
+    let mut worker = worker(&project, &[]);
+    worker.wait_for("Thread t cannot go on");
+    project.database().execute("ALTER TABLE hidden RENAME TO writes");
+    assert_eq!(project.resume().json(), json!([1]));
+}
+
+#[test]
+fn a_routine_whose_turn_could_not_be_stored_is_not_lost() {
+    let project = cli::puppet("");
+    project.run("[]").answer();
+    let (store, due) =
+        (project.database(), jiff::Timestamp::now() - jiff::SignedDuration::from_mins(2));
+    project.add(&format!(
+        "[routines.daily]\nbot = 'helper'\ncron = '{}'\nprompt = '[]'",
+        due.strftime("%M %H * * *")
+    ));
+    store.execute("INSERT INTO routines (name, last_due) VALUES ('daily', 1)");
+    store.trigger("no_room", "INSERT ON runs", "true", "refuse('not now');");
+    let mut worker = worker(&project, &[]);
+    worker.wait_for("`daily` cannot start");
+    store.drop_trigger("no_room");
+    project.wait_until("it has run", || project.statuses() == ["done"; 2]);
 }

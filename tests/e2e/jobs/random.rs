@@ -20,7 +20,7 @@ pub fn watch(store: &Database) {
     store.trigger(
         "born",
         "INSERT ON runs",
-        "new.owner IS NOT NULL AND new.depth > 0",
+        "new.lease IS NOT NULL AND new.depth > 0",
         &over_budget("was born"),
     );
     store.trigger(

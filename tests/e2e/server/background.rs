@@ -221,9 +221,15 @@ impl Clockwork {
         for step in 0..hours * 12 {
             let now = from.parse::<Timestamp>().unwrap() + SignedDuration::from_mins(5) * step;
             for (host, schedule) in &mut self.hosts {
-                fired.extend(
-                    schedule.take_due(host, now).await.unwrap().iter().map(|_| now.to_string()),
-                );
+                for (name, due) in schedule.due(host, now).await.unwrap() {
+                    fired.extend(
+                        host.store()
+                            .take_due_time(&name, due)
+                            .await
+                            .unwrap()
+                            .then(|| now.to_string()),
+                    );
+                }
             }
         }
         fired
@@ -291,7 +297,7 @@ async fn the_very_first_due_time_is_made_up_for_too() {
 async fn a_due_time_is_skipped_until_the_last_run_has_ended() {
     let mut clockwork = Clockwork::new("0 8 * * *");
     let store = clockwork.hosts[0].0.store().clone();
-    let (_, claim) = clockwork.hosts[0].0.start_routine("daily").await.unwrap();
+    let (_, claim) = clockwork.hosts[0].0.start_routine("daily", None).await.unwrap().unwrap();
     store.release(claim.tenure()).await.unwrap();
     assert_eq!(clockwork.firings("2027-01-04T06:30:00Z", 1).await.len(), 0);
     store.request_stop(claim.run(), false).await.unwrap();

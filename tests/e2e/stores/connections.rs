@@ -1,7 +1,7 @@
 //! The way to PostgreSQL: passwords, TLS, rights, and connections that break.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use serde_json::json;
@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::cli::{Crm, batch, puppet};
 use crate::crashes::scenario::{MODEL_CALLS, Play, Scenario};
 use crate::support::cluster::{Cluster, PASSWORD, SHARED};
+use crate::support::latch::Hold;
 use crate::support::project::{Output, Project, assert_has};
 use crate::support::proxy::Proxy;
 use crate::support::served::Served;
@@ -144,4 +145,19 @@ fn a_backup_moves_a_parked_run_from_sqlite_to_postgresql_and_back() {
     let project = move_to(project, "last", "back");
     assert_eq!(project.resume().json(), json!([[["ok", "pay a"]], [["ok", "pay b"]], 1]));
     assert_eq!(crm.calls(), ["pay a", "pay b"]);
+}
+
+#[test]
+fn a_connection_that_goes_silent_is_replaced() {
+    let (hold, is_armed) = (Hold::default(), Arc::new(AtomicBool::new(false)));
+    let (held, armed) = (hold.clone(), is_armed.clone());
+    let proxy = Proxy::start(&SHARED, Duration::ZERO, move |_| {
+        armed.swap(false, SeqCst).then(|| held.enter()).is_some()
+    });
+    let project = puppet("").with_store(&proxy.instead(&SHARED, &SHARED.fresh_store()));
+    let server = Served::start(&project);
+    is_armed.store(true, SeqCst);
+    assert_eq!(server.get("/api/approvals"), json!({"approvals": []}));
+    hold.arrived.wait_for(1);
+    hold.release();
 }

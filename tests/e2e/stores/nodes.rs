@@ -2,6 +2,7 @@
 
 use std::sync::{Barrier, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::Method;
@@ -12,8 +13,10 @@ use crate::cli::{puppet, rule};
 use crate::crashes::scenario::Scenario;
 use crate::jobs::{Desk, ask, at, pay, tool};
 use crate::support::cluster::{Cluster, SHARED};
+use crate::support::latch::Hold;
 use crate::support::project::{Project, assert_has};
-use crate::support::served::{Served, send};
+use crate::support::proxy::Proxy;
+use crate::support::served::{Served, send, user};
 
 fn three(project: &Project) -> [Served; 3] {
     thread::scope(|scope| {
@@ -68,6 +71,44 @@ fn while_the_database_is_down_a_node_says_so_and_keeps_the_result_of_a_write() {
     cluster.control(&["start"]);
     node.process.wait_for("The store is back");
     assert_eq!(events.finish().result(), &json!([["ok", "pay hold a"], ["ok", "pay b"]]));
+}
+
+#[test]
+fn a_node_that_is_paused_inside_a_transaction_loses_its_locks_and_its_runs() {
+    // The database has sent all of the first history, and is stuck in the middle of the second.
+    for padding in [1000, 30 << 20] {
+        let (desk, hold) = (Desk::start(), Hold::default());
+        let (project, held) =
+            (desk.team("lease = '2s'").with_store(&SHARED.fresh_store()), hold.clone());
+        let proxy = Proxy::start(&SHARED, Duration::ZERO, move |answer| {
+            answer
+                .windows(500)
+                .take(2000)
+                .filter(|run| *run == [b' '; 500])
+                .take(1)
+                .for_each(|_| held.enter());
+            false
+        });
+        let behind_proxy = Project::new(project.read("bothy.toml"))
+            .with_store(&proxy.instead(&SHARED, &project.variable("BOTHY_STORE").unwrap()));
+        let paused = Served::start(&behind_proxy);
+        paused.say("[]").finish();
+        let _other =
+            paused.agui(json!({"threadId": "other", "messages": [user(json!([at("hold a")]))]}));
+        desk.meet("a");
+        project.database().execute(&format!("UPDATE messages SET body = body || repeat(' ', {padding}) WHERE thread = 't' AND position = 0"));
+        thread::scope(|scope| {
+            let next_turn = scope.spawn(|| paused.say(json!([["echo", "1"]])).finish());
+            hold.arrived.wait_for(1);
+            paused.process.signal(Signal::STOP);
+            desk.open("a");
+            project.bothy(&["resume", "other"]).answer();
+            hold.release();
+            paused.process.signal(Signal::CONT);
+            assert_eq!(next_turn.join().unwrap().result(), &json!([1]));
+        });
+        assert_eq!(project.statuses(), ["done"; 3]);
+    }
 }
 
 #[test]
@@ -155,6 +196,7 @@ fn a_machine_that_does_not_share_the_private_workspaces_runs_no_bot_that_has_one
         .run(json!([tool("computer_write", json!({"path": "a.txt", "content": "kept"}))]))
         .answer();
     second.run(&read).exits(1, &["its private workspaces are not in", "`workspaces`"]);
+    second.bothy(&["backup", "copy"]).exits(1, &["its private workspaces are not in"]);
     second.bothy(&["run", "helper", "[]", "--detach"]).answer();
 
     second.edit(

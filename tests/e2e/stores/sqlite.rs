@@ -5,11 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use crate::cli::{Crm, batch, puppet, rule};
-use crate::support::project::{BOTHY, Running};
 
 const FILE: &str = ".bothy/bothy.db";
 
-/// A limit on the size of files is the full disk that needs no privilege.
 #[test]
 fn a_full_disk_is_a_clear_error_and_the_turn_goes_on_once_there_is_room() {
     let crm = Crm::start();
@@ -17,19 +15,9 @@ fn a_full_disk_is_a_clear_error_and_the_turn_goes_on_once_there_is_room() {
     project.run("[]").answer();
     let keys: Vec<_> = (0..60).map(|number| format!("note {number}")).collect();
     let script = json!(keys.iter().map(|key| batch(&[key])).collect::<Vec<_>>()).to_string();
-    let mut cramped = project.command("bash");
-    cramped.args([
-        "-c",
-        r#"trap '' XFSZ; ulimit -f 900; exec "$@""#,
-        "bash",
-        BOTHY,
-        "run",
-        "helper",
-        &script,
-        "--thread",
-        "t",
-    ]);
-    Running::start(&mut cramped, "").wait().exits(1, &["the store in", "disk may be full"]);
+    project
+        .on_small_disk(900, &["run", "helper", &script, "--thread", "t"])
+        .exits(1, &["the store in", "disk may be full"]);
 
     let (store, made) = (project.database(), crm.calls().len());
     assert!((1..60).contains(&made), "{made}");
@@ -89,4 +77,15 @@ fn the_file_of_a_newer_store_stays_as_it_is_to_the_byte() {
     let before = fs::read(project.path(FILE)).unwrap();
     project.run("[]").exits(1, &["format 99", "upgrade Bothy"]);
     assert!(fs::read(project.path(FILE)).unwrap() == before);
+}
+
+#[test]
+fn a_file_that_cannot_be_parsed_still_names_its_store() {
+    let project = puppet("").with_store("");
+    project.edit("[bots", "store = 'elsewhere'\n[bots");
+    project.run("[]").answer();
+    project.edit("[bots", "lease = 3\n[[bots");
+    assert_eq!(project.statuses(), ["done"]);
+    project.edit("'elsewhere'", "'elsewhere");
+    project.bothy(&["runs"]).exits(2, &["bothy.toml:1"]);
 }

@@ -147,6 +147,13 @@ impl Project {
         self.spawn(args).wait()
     }
 
+    /// A limit on the size of files, in KiB, is the full disk that needs no privilege.
+    pub fn on_small_disk(&self, size: u32, args: &[&str]) -> Output {
+        let limit = format!(r#"trap '' XFSZ; ulimit -f {size}; exec "$@""#);
+        Running::start(self.command("bash").args(["-c", &limit, "bash", BOTHY]).args(args), "")
+            .wait()
+    }
+
     pub fn with_input(&self, args: &[&str], input: &str) -> Output {
         Running::start(self.command(BOTHY).args(args), input).wait()
     }

@@ -105,7 +105,8 @@ pub(super) async fn start_routine(
         if !app.store().routine(&name).await?.is_on() {
             app.store().note_routine(&name, None).await?;
         }
-        let (thread, claim) = host.start_routine(&name).await?;
+        let (thread, claim) =
+            host.start_routine(&name, None).await?.expect("no due time is needed");
         Ok(in_background(Follower::new(&app, &thread), claim))
     })
     .await

@@ -9,7 +9,7 @@ use tokio_postgres::error::SqlState;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-const FULL: &str = "The last change was undone whole; make room, and resume";
+const FULL: &str = "Nothing is half written; make room, and go on";
 const DAMAGED: &str = "It is damaged; move it away, and use `bothy restore`";
 
 /// With these the server ends a session, or refuses one, for now.
@@ -31,7 +31,7 @@ pub enum Error {
     Io(#[from] io::Error),
     /// A column does not hold what Bothy writes there.
     Value(#[from] FromSqlError),
-    /// The server did not answer a new connection.
+    /// The server has not answered in time.
     Silent,
     /// A commit got no answer, and there is no way left to learn its fate.
     Doubt,
@@ -62,7 +62,10 @@ impl Error {
 
     /// Whether there is no point, or no safety, in trying the parts of the transaction one by one.
     pub fn is_general(&self) -> bool {
-        self.is_cut() || matches!(self, Self::Doubt) || self.code() == Some(ErrorCode::DatabaseBusy)
+        self.is_cut()
+            || matches!(self, Self::Doubt)
+            || self.code() == Some(ErrorCode::DatabaseBusy)
+            || self.state() == Some(&SqlState::LOCK_NOT_AVAILABLE)
     }
 
     fn code(&self) -> Option<ErrorCode> {
@@ -77,7 +80,7 @@ impl Error {
         match (self.code(), self.state()) {
             (Some(ErrorCode::DiskFull), _) | (_, Some(&SqlState::DISK_FULL)) => Some(FULL),
             (Some(ErrorCode::SystemIoFailure), _) => {
-                Some("The disk may be full or failing; mend that, and resume")
+                Some("The disk may be full or failing; mend that, and go on")
             }
             (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
             | (_, Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED)) => Some(DAMAGED),

@@ -14,7 +14,10 @@ use parking_lot::Mutex;
 use rusqlite::params;
 use tokio::sync::watch;
 
-use super::{Access, Db, Error, FORMAT, Result, local_now};
+use super::{Db, Error, FORMAT, Result, local_now};
+
+/// In milliseconds. A process that was held up renews its lease as soon as it can.
+const MAX_LENIENCE: i64 = 10_000;
 
 /// The name of a lease.
 pub type Owner = Arc<str>;
@@ -35,6 +38,11 @@ impl Vitals {
     /// Whether the lease `owner` has been renewed just now.
     pub fn vouches_for(&self, owner: &Owner) -> bool {
         self.held.lock().as_ref().is_some_and(|(held, until)| held == owner && local_now() < *until)
+    }
+
+    /// With the connection its presence has gone, and others may revoke it at once.
+    pub(super) fn doubt(&self) {
+        self.held.lock().iter_mut().for_each(|(_, until)| *until = 0);
     }
 
     /// Says `line`, unless that was the last thing said.
@@ -85,7 +93,7 @@ impl Lease {
     fn is_lenient(&mut self) -> bool {
         let now = local_now();
         if now - std::mem::replace(&mut self.awake_at, now) > self.term / 2 {
-            self.lenient_until = now + self.term;
+            self.lenient_until = now + self.term.min(MAX_LENIENCE);
         }
         now < self.lenient_until
     }
@@ -122,7 +130,7 @@ impl Db {
     /// Between transactions: keeps the connection up, and the lease while it has runs.
     pub fn tend(&self) -> Result<()> {
         const HAS_RUNS: &str = "SELECT EXISTS (SELECT 1 FROM runs
-            WHERE owner = ?1 AND (parent IS NULL OR job IS NOT NULL)) FROM leases WHERE id = ?1";
+            WHERE lease = ?1 AND (parent IS NULL OR job IS NOT NULL)) FROM leases WHERE id = ?1";
         let name = {
             let (mut lease, now) = (self.lease.borrow_mut(), local_now());
             let is_newly_cut = self.engine.is_cut() && self.cut_since.get().is_none();
@@ -133,7 +141,7 @@ impl Db {
             lease.name.clone()
         };
         match self.read(|| self.value(HAS_RUNS, [&name]))? {
-            Some(true) => self.write(Access::Write(&[]), || Ok(())),
+            Some(true) => self.write(&[], || Ok(())),
             Some(false) => Ok(()),
             None => {
                 self.forfeit();
@@ -146,6 +154,7 @@ impl Db {
     pub(super) fn enter(&self, is_writing: bool, is_new: bool) {
         let mut lease = self.lease.borrow_mut();
         if is_new {
+            self.vitals.doubt();
             (lease.awake_at, lease.tended_at, lease.is_shaken) = (0, 0, true);
         }
         lease.is_lenient();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::{Access, Db, Error, Result};
+use super::{Access, Db, Error, Lock, Result};
 
 /// How long a database that cannot be reached is waited for. After that, work fails at once.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -20,11 +20,11 @@ impl Db {
     }
 
     /// Commits what `change` does exactly once, or fails. It may be called more than once.
-    pub fn write(&self, access: Access, mut change: impl FnMut() -> Result<()>) -> Result<()> {
+    pub fn write(&self, locks: &[Lock], mut change: impl FnMut() -> Result<()>) -> Result<()> {
         // The name and the number of a commit that got no answer.
         let mut doubt = None;
         let written = self.persevere(|| {
-            self.begin(access)?;
+            self.begin(Access::Write(locks))?;
             let this = (self.renew()?, self.me());
             match &doubt {
                 Some((_, name)) if *name != this.1 => return Err(Error::Doubt),
@@ -76,6 +76,7 @@ impl Db {
             };
             if error.is_cut() {
                 self.engine.hang_up();
+                self.vitals.doubt();
             }
             // Most often a second try works at once, and nobody need hear of it.
             let Some(since) = self.cut_since.get() else {

@@ -52,7 +52,7 @@ CREATE TABLE runs (
     ended_at      INTEGER,
     ending        TEXT,                       -- JSON
     log           TEXT
-    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY */
 );
 CREATE UNIQUE INDEX runs_by_thread ON runs (thread, start);
 CREATE UNIQUE INDEX one_run_at_a_time ON runs (thread) WHERE ended_at IS NULL;
@@ -152,7 +152,7 @@ CREATE TABLE approvals (
     patience    INTEGER,                      -- how long each supervisor may keep it
     climb_at    INTEGER,                      -- when it leaves its holder
     decided_by  INTEGER                       -- the depth of the supervisor that answered
-    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY */
 );
 CREATE INDEX pending_by_root ON approvals (root, holder) WHERE status = 'pending';
 CREATE INDEX climbing ON approvals (climb_at) WHERE status = 'pending' AND climb_at IS NOT NULL;
@@ -183,7 +183,7 @@ CREATE TABLE suggestions (
     title      TEXT NOT NULL,
     prompt     TEXT NOT NULL,
     created_at INTEGER NOT NULL
-    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY UNIQUE */
+    /*pg , rowid INTEGER GENERATED ALWAYS AS IDENTITY */
 );
 CREATE INDEX suggestions_by_thread ON suggestions (thread);
 
@@ -222,3 +222,9 @@ CREATE TABLE components (
     digest BLOB PRIMARY KEY,
     bytes  BLOB NOT NULL
 );
+
+/*pg
+CREATE INDEX runs_in_order ON runs (rowid) WHERE true;
+CREATE INDEX approvals_in_order ON approvals (rowid) WHERE true;
+CREATE INDEX suggestions_in_order ON suggestions (rowid) WHERE true;
+*/

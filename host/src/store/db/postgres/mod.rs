@@ -87,7 +87,9 @@ impl Engine for Postgres {
         const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
         // Each statement then sees all that the last holder of its locks committed.
         const CURRENT: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
-        const UNHURRIED: &str = "SET LOCAL idle_in_transaction_session_timeout = 0";
+        const UNHURRIED: &str = "SELECT set_config(name, '0', true)
+            FROM unnest(ARRAY['idle_in_transaction_session_timeout', 'tcp_user_timeout', 'lock_timeout']) AS name";
+        self.session().is_unhurried.set(matches!(access, Access::Copy | Access::Whole));
         self.session().check_clock()?;
         self.is_writing.set(matches!(access, Access::Write(_) | Access::Whole));
         self.run(if self.is_writing.get() { CURRENT } else { SNAPSHOT }, &[])?;

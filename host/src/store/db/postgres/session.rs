@@ -26,6 +26,8 @@ use crate::config::PostgresConfig;
 use crate::store::db::{Error, Result, Row, local_now};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A server that takes longer over an answer is given up. It waits less than this for a lock.
+const SILENCE: Duration = Duration::from_secs(20);
 /// How long the end of a process waits for its last words to be answered.
 const GOODBYE: Duration = Duration::from_millis(500);
 /// Bounds what a large transaction holds in memory.
@@ -49,6 +51,8 @@ pub(super) struct Session {
     /// The skew, and when it was measured.
     clock: Cell<Option<(i64, Instant)>>,
     is_hung_up: Cell<bool>,
+    /// A backup or a migration is under way, whose statements take as long as they take.
+    pub is_unhurried: Cell<bool>,
     driver: JoinHandle<()>,
     runtime: Runtime,
 }
@@ -70,7 +74,8 @@ impl Session {
                 }
             }
         });
-        let (statements, unanswered, presence, clock, is_hung_up) = Default::default();
+        let (statements, unanswered, presence, clock, is_hung_up, is_unhurried) =
+            Default::default();
         let mut session = Self {
             client: client.into(),
             statements,
@@ -81,6 +86,7 @@ impl Session {
             presence,
             clock,
             is_hung_up,
+            is_unhurried,
             driver,
             runtime,
         };
@@ -106,7 +112,7 @@ impl Session {
 
     /// Waits for every answer, and gives the first error.
     pub fn settle(&self) -> Result<()> {
-        Ok(self.runtime.block_on(self.answers())?)
+        self.wait(self.answers())
     }
 
     pub fn each(
@@ -116,7 +122,7 @@ impl Session {
         visit: &mut dyn FnMut(&Row) -> Result<bool>,
     ) -> Result<()> {
         let (statement, params) = (self.prepare(sql)?, values::of(params)?);
-        self.runtime.block_on(async {
+        self.wait::<_, Error>(async {
             let query = self.client.query_raw(&statement, params);
             let ((), rows) = tokio::try_join!(biased; self.answers(), query)?;
             let (mut rows, mut is_wanted) = (pin!(rows), true);
@@ -139,13 +145,15 @@ impl Session {
 
     pub fn script(&self, script: &str) -> Result<()> {
         self.settle()?;
-        Ok(self.runtime.block_on(self.client.batch_execute(script))?)
+        self.wait(self.client.batch_execute(script))
     }
 
     /// Undoes the transaction, if there is one.
     pub fn abort(&self) {
         self.unanswered.borrow_mut().clear();
-        _ = self.script("ROLLBACK");
+        if !self.is_cut() {
+            _ = self.script("ROLLBACK");
+        }
     }
 
     /// The payloads that have arrived, each with whether another process sent it.
@@ -185,6 +193,14 @@ impl Session {
         Ok(())
     }
 
+    fn wait<T, E: Into<Error>>(&self, answer: impl Future<Output = Result<T, E>>) -> Result<T> {
+        let patience = if self.is_unhurried.get() { Duration::MAX } else { SILENCE };
+        match self.runtime.block_on(async { tokio::time::timeout(patience, answer).await }) {
+            Ok(answer) => answer.map_err(Into::into),
+            Err(_) => Err(Error::Silent).inspect_err(|_| self.hang_up()),
+        }
+    }
+
     fn time_of(&self, function: &str) -> Result<i64> {
         self.value(
             &format!("SELECT CAST(floor(extract(epoch FROM {function}) * 1000) AS BIGINT)"),
@@ -210,7 +226,7 @@ impl Session {
             return Ok(statement.clone());
         }
         self.settle()?;
-        let statement = self.runtime.block_on(self.client.prepare(&dialect::query(sql)))?;
+        let statement = self.wait(self.client.prepare(&dialect::query(sql)))?;
         self.statements.borrow_mut().insert(sql.into(), statement.clone());
         Ok(statement)
     }
@@ -226,7 +242,8 @@ impl Drop for Session {
 }
 
 /// Every query is written for an index, and the plan that is cached while a table is still empty
-/// must use that too.
+/// must use that too. The timeouts end the transaction of a process that is paused, be it between
+/// statements or in the middle of an answer.
 fn settings(schema: &str, term: Duration) -> String {
     let half = term.as_millis() / 2;
     format!(
@@ -234,7 +251,8 @@ fn settings(schema: &str, term: Duration) -> String {
         SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
         SET enable_mergejoin = off; SET jit = off;
         SET plan_cache_mode = force_generic_plan; SET client_min_messages = error;
-        SET idle_in_transaction_session_timeout = {half}; SET lock_timeout = '30s';
+        SET idle_in_transaction_session_timeout = {half}; SET tcp_user_timeout = {half};
+        SET lock_timeout = '15s';
         SELECT set_config('synchronous_commit', 'on', false)
             WHERE current_setting('synchronous_commit') = 'off'"
     )
