@@ -97,16 +97,20 @@ fn a_node_that_is_paused_inside_a_transaction_loses_its_locks_and_its_runs() {
             paused.agui(json!({"threadId": "other", "messages": [user(json!([at("hold a")]))]}));
         desk.meet("a");
         project.database().execute(&format!("UPDATE messages SET body = body || repeat(' ', {padding}) WHERE thread = 't' AND position = 0"));
+        let script = json!([["echo", "1"]]);
         thread::scope(|scope| {
-            let next_turn = scope.spawn(|| paused.say(json!([["echo", "1"]])).finish());
+            let next_turn =
+                scope.spawn(|| send(paused.input(json!({"messages": [user(&script)]}))).0);
             hold.arrived.wait_for(1);
             paused.process.signal(Signal::STOP);
             desk.open("a");
             project.bothy(&["resume", "other"]).answer();
             hold.release();
             paused.process.signal(Signal::CONT);
-            assert_eq!(next_turn.join().unwrap().result(), &json!([1]));
+            // With its lease revoked it may not know the fate of its commit, and then says so.
+            assert!(matches!(next_turn.join().unwrap(), 200 | 503));
         });
+        paused.say(script).finish().result();
         assert_eq!(project.statuses(), ["done"; 3]);
     }
 }
