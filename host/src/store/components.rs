@@ -22,7 +22,8 @@ impl Store {
 }
 
 pub(super) fn keep(db: &Db, digest: Digest, bytes: &[u8]) -> db::Result<()> {
-    const FRESH: &str = "SELECT 1 FROM components WHERE digest = ? AND used_at > ?";
+    const FRESH: &str =
+        "SELECT 1 FROM components INDEXED BY last_uses WHERE digest = ? AND used_at > ?";
     const KEEP: &str = "INSERT INTO components VALUES (?1, ?2, ?3)
         ON CONFLICT (digest) DO UPDATE SET used_at = ?3";
     if !db.exists(FRESH, params![digest, db.now() - HOUR])? {

@@ -21,7 +21,7 @@ fn patched(file: &str, from: &str, to: &str) -> Vec<u8> {
 fn make_format_2(project: &Project) {
     let store = project.database();
     store.execute(
-        "DROP TABLE leases; DROP INDEX unfinished_turns; DROP INDEX unfinished_jobs;
+        "DROP TABLE leases; DROP INDEX last_uses; DROP INDEX unfinished_turns; DROP INDEX unfinished_jobs;
         ALTER TABLE runs RENAME COLUMN lease TO owner; ALTER TABLE components DROP COLUMN used_at",
     );
     store.set_format(2);

@@ -12,6 +12,8 @@ ALTER TABLE runs RENAME COLUMN owner TO lease;
 
 -- When a run last began on it, to within an hour.
 ALTER TABLE components ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
+-- In the row it lies behind the bytes, which each turn would have to read past.
+CREATE INDEX last_uses ON components (digest, used_at);
 
 CREATE INDEX unfinished_turns ON runs (created_at) WHERE ended_at IS NULL AND parent IS NULL;
 CREATE INDEX unfinished_jobs ON runs (created_at) WHERE ended_at IS NULL AND job IS NOT NULL;
