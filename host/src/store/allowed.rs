@@ -21,7 +21,7 @@ pub struct AllowanceKey {
 }
 
 /// An `always` answer.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Allowance {
     pub id: String,

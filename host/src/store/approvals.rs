@@ -195,6 +195,14 @@ impl Store {
         .await
     }
 
+    /// The pending requests of the root session `root`, oldest first.
+    pub async fn pending_in(&self, root: &ThreadId) -> Result<Vec<Approval>> {
+        const PENDING: &str =
+            "root = ? AND status = 'pending' AND coalesce(expires_at, 0) > ? ORDER BY rowid";
+        let root = root.clone();
+        self.read(move |db| select(db, PENDING, params![root, db.now()])).await
+    }
+
     /// Every request that `run` has made, in order.
     pub async fn approvals_of(&self, run: &RunId) -> Result<Vec<Approval>> {
         let run = run.clone();

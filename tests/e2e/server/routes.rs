@@ -36,7 +36,7 @@ fn every_api_route_in_the_document_needs_the_token_and_says_so() {
             .map(|method| method.to_uppercase().parse().unwrap());
         routes.extend(methods.map(|method| (method, path.replace(['{', '}'], ""))));
     }
-    assert_eq!(routes.len(), 18);
+    assert_eq!(routes.len(), 21);
     for (method, path) in routes {
         let bare = || server.bare(method.clone(), &path);
         if !path.starts_with("/api") {
@@ -260,4 +260,45 @@ fn erasing_a_thread_stops_it_and_leaves_nothing_of_it_or_its_children() {
             && !stored.contains("an-erased-word")
             && !stored.contains("thread/t.2")
     );
+}
+
+#[test]
+fn a_conversations_requests_a_bots_reach_and_the_always_answers_have_routes() {
+    let crm = Crm::start();
+    let project = crm.puppet("");
+    let server = Served::start(&project);
+    for thread in ["one", "two"] {
+        server
+            .agui(json!({"threadId": thread, "messages": [user(json!([batch(&["pay a"])]))]}))
+            .finish();
+    }
+    let own = server.get("/api/state?thread=two")["approvals"].take();
+    assert_eq!(column(&own, "threadId"), json!(["two"]));
+    server.post(
+        &format!("/api/approvals/{}", own[0]["id"].as_str().unwrap()),
+        json!({"decision": "always"}),
+    );
+    let allowed = server.get("/api/allowed")["allowed"].take();
+    assert_eq!(allowed, json!(project.list(&["allowed"])));
+    let revoke = || {
+        send(server.request(
+            Method::DELETE,
+            &format!("/api/allowed/{}", allowed[0]["id"].as_str().unwrap()),
+        ))
+        .0
+    };
+    assert_eq!([revoke(), revoke()], [204, 404]);
+
+    let pay = json!({"name": "crm_pay", "kind": "write", "then": "ask", "basis": "default: a write asks"});
+    assert!(server.get("/api/bots/helper")["tools"].as_array().unwrap().contains(&pay));
+    assert_eq!(send(server.request(Method::GET, "/api/bots/nobody")).0, 404);
+}
+
+#[test]
+fn the_page_needs_no_token_and_serves_only_its_own_files() {
+    let project = puppet("");
+    let server = Served::start(&project);
+    let status = |path| send(server.bare(Method::GET, path)).0;
+    assert_eq!(["/", "/main.js", "/vendor/LICENSES.txt"].map(status), [200; 3]);
+    assert_eq!(["/bothy.toml", "/%2e%2e/Cargo.toml", "/data/types.d.ts"].map(status), [404; 3]);
 }

@@ -1,14 +1,15 @@
 //! `/api/bots`.
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::paging::PageQuery;
 use super::{Refusals, Reply, Shared};
 use crate::config::BotConfig;
-use crate::server::error::Params;
+use crate::runs::Reach;
+use crate::server::error::{ApiError, Params};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +25,8 @@ pub(super) struct Bots {
 #[derive(Serialize, ToSchema)]
 struct Bot {
     name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    description: String,
     /// Whether it is a remote AG-UI agent.
     remote: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,6 +42,7 @@ pub(super) async fn list_bots(State(app): Shared, Params(page): Params<PageQuery
     let (bots, next) = page.of(host.config().bots.iter())?;
     let describe = |(name, bot): (&String, &BotConfig)| Bot {
         name: name.clone(),
+        description: bot.description.clone(),
         remote: bot.remote.is_some(),
         model: bot.model.clone(),
         tools: bot.tools.patterns().into(),
@@ -48,4 +52,12 @@ pub(super) async fn list_bots(State(app): Shared, Params(page): Params<PageQuery
         config_error: app.hosts.problem(),
         next,
     }))
+}
+
+/// Says what a Bot can reach, and which of its tools will ask.
+#[utoipa::path(get, path = "/api/bots/{bot}", params(("bot" = String, Path)), responses((status = 200, body = Reach), Refusals))]
+pub(super) async fn describe_bot(State(app): Shared, Path(bot): Path<String>) -> Reply<Reach> {
+    let host = app.hosts.host();
+    host.config().bots.get(&bot).ok_or_else(|| ApiError::missing("Bot", &bot))?;
+    Ok(Json(host.reach(&bot).await))
 }

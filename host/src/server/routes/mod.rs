@@ -1,9 +1,11 @@
 //! The routes, and the OpenAPI document that is generated from them.
 
 mod agui;
+mod allowed;
 mod approvals;
 mod bots;
 mod health;
+mod page;
 mod paging;
 mod routines;
 mod runs;
@@ -27,9 +29,6 @@ use super::error::ApiError;
 
 type Shared = State<Arc<App>>;
 type Reply<T> = Result<Json<T>, ApiError>;
-
-const FRONT_DOOR: &str = "This is a Bothy server. Send its token as `Authorization: Bearer TOKEN`; \
-    a sign-in link has it after `#token=`. /api/openapi.json describes the routes.\n";
 
 #[derive(OpenApi)]
 #[openapi(info(title = "Bothy"), security(("token" = [])), components(schemas(ApiError)))]
@@ -56,6 +55,7 @@ enum Refusals {
 pub(super) fn router(app: Arc<App>) -> Router {
     let (router, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(bots::list_bots))
+        .routes(routes!(bots::describe_bot))
         .routes(routes!(agui::run_bot))
         .routes(routes!(threads::list_threads))
         .routes(routes!(threads::erase_thread))
@@ -65,6 +65,8 @@ pub(super) fn router(app: Arc<App>) -> Router {
         .routes(routes!(runs::stop_run))
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::decide))
+        .routes(routes!(allowed::list_allowed))
+        .routes(routes!(allowed::revoke))
         .routes(routes!(routines::list_routines))
         .routes(routes!(routines::start_routine))
         .routes(routes!(routines::list_suggestions))
@@ -81,7 +83,7 @@ pub(super) fn router(app: Arc<App>) -> Router {
     };
     router
         .route("/api/openapi.json", get(async move || Json(&*document).into_response()))
-        .route("/", get(FRONT_DOOR))
+        .merge(page::routes())
         .fallback(async |uri: Uri| ApiError::missing("route", uri.path()))
         .method_not_allowed_fallback(not_allowed)
         .layer(middleware::from_fn_with_state(app.clone(), auth::require_token))

@@ -31,7 +31,7 @@ impl PageQuery {
         Ok(paging)
     }
 
-    /// A page of a list that the configuration holds, and the cursor of the next.
+    /// A page of a list that is short by its nature, and the cursor of the next.
     pub fn of<T>(
         self,
         all: impl ExactSizeIterator<Item = T>,

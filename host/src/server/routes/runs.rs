@@ -18,7 +18,7 @@ use crate::store::{Approval, JobSummary, Page, Paging, RunRecord, RunSummary};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Scope {
-    /// Only the runs of this conversation.
+    /// Only the runs and the requests of this conversation.
     #[param(value_type = Option<String>)]
     thread: Option<ThreadId>,
 }
@@ -30,7 +30,7 @@ pub(super) struct Overview {
     runs: Vec<RunSummary>,
     /// Those whose newest run is on this page.
     jobs: Vec<JobSummary>,
-    /// The first page of `/api/approvals`.
+    /// The first page of `/api/approvals`, or all of one conversation's.
     approvals: Vec<Approval>,
     /// The cursor of the next page of runs.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,8 +49,14 @@ pub(super) async fn state(
 ) -> Reply<Overview> {
     let (store, paging) = (app.store(), page.checked()?);
     let first = Paging { cursor: None, ..paging.clone() };
+    let pending = async {
+        match &scope.thread {
+            Some(thread) => store.pending_in(thread).await.map(|items| Page { items, next: None }),
+            None => store.pending_page(first).await,
+        }
+    };
     let (Page { items: runs, next }, pending) =
-        tokio::try_join!(store.runs_page(scope.thread, paging), store.pending_page(first))?;
+        tokio::try_join!(store.runs_page(scope.thread.clone(), paging), pending)?;
     let jobs = store.jobs_among(&runs).await?;
     let runs = runs.into_iter().map(Into::into).collect();
     Ok(Json(Overview { runs, jobs, approvals: pending.items, next, next_approvals: pending.next }))
