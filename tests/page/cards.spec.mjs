@@ -122,3 +122,24 @@ test("a background job nests its own, outlives the turn, and wakes it", async ({
   await page.reload();
   await expect(job).toContainText(/Answered.*The audit is clean/);
 });
+
+test("a job's steps keep coming while a request is pending, without the whole thread each time", async ({
+  page,
+  world,
+}) => {
+  world.tool = (_, { key }) => world.gate(key).then(() => "found");
+  world.model = ({ prompt, results }) =>
+    prompt === "go"
+      ? calls(results.length ? ["crm_pay", { key: "x" }] : ["spawn_auditor", { task: "Audit" }])
+      : calls(["crm_lookup", { key: `page ${results.length}` }]);
+  await enter(page, world);
+  await say(page, "go");
+  await expect(button(page, "Allow")).toBeEnabled();
+  let snapshots = 0;
+  page.on("request", (request) => (snapshots += Number(request.url().endsWith("/events"))));
+  for (const step of [0, 1, 2]) {
+    world.open(`page ${step}`);
+    await expect(region(page, "Job auditor-1")).toContainText(`page ${step + 1}`);
+  }
+  expect(snapshots).toBeLessThan(2);
+});

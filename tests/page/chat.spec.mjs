@@ -189,3 +189,46 @@ test("on a phone another Bot is chosen, and a conversation is found again and er
   await expect(page.getByText("What should clerk do?")).toBeVisible();
   expect(await world.api("GET", "threads")).toBe('{"threads":[]}');
 });
+
+test("Stop works however many tabs in the background have the conversation", async ({
+  page,
+  context,
+  world,
+}) => {
+  world.tool = () => world.gate("never");
+  world.model = () => calls(["crm_lookup", { key: "x" }]);
+  await enter(page, world);
+  await say(page, "go");
+  for (let count = 0; count < 6; count++) {
+    const tab = await context.newPage();
+    await tab.goto(page.url());
+    await expect(tab.locator(".step")).toBeVisible();
+    // A browser with no windows shows every tab.
+    await tab.evaluate(() =>
+      Object.defineProperty(document, "hidden", { value: true }).dispatchEvent(
+        new Event("visibilitychange"),
+      ),
+    );
+  }
+  await button(page, "Stop").click();
+  await expect(page.getByRole("status")).toHaveText("Stopped");
+});
+
+test("a stale link, Back and an erasure elsewhere each leave a page that works", async ({
+  page,
+  world,
+}) => {
+  await enter(page, world);
+  await Promise.all([
+    page.waitForResponse((response) => response.status() === 401),
+    page.goto(`${world.url}/#token=stale`),
+  ]);
+  await page.getByRole("link", { name: /^clerk/ }).click();
+  await expect(page.getByText("What should clerk do?")).toBeVisible();
+  await say(page, "one");
+  await page.goBack();
+  await expect(page.getByText("Hello.")).toBeVisible();
+  await expect(page.locator(".bar .chip")).toHaveText("clerk");
+  await world.api("DELETE", `threads/${page.url().split("/").pop()}`);
+  await expect(page.getByText("What should clerk do?")).toBeVisible();
+});

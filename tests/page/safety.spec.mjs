@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 
 import { expect } from "@playwright/test";
 
-import { calls, enter, region, say, subtask, test } from "./world.mjs";
+import { button, calls, enter, region, say, subtask, test } from "./world.mjs";
 
 test("script, HTML, links to script and remote images do nothing and load nothing", async ({
   page,
@@ -97,4 +97,32 @@ test("the policy would stop it even if the page let it through", async ({ browse
   );
   expect(blocked).toContain("/pixel");
   await page.close();
+});
+
+test("no reply can keep a request off the screen, or turn its numbers round", async ({
+  page,
+  world,
+}) => {
+  const replies = [
+    ">".repeat(1000) + " x",
+    `${"|a".repeat(1000)}\n${"|-".repeat(1000)}\n${"x\n".repeat(1000)}`,
+  ];
+  world.model = ({ results }) => ({
+    ...calls(["crm_pay", { key: "א 100 900" }]),
+    text: replies[results.length] ?? "Over.",
+  });
+  await enter(page, world);
+  await say(page, "go");
+  const request = region(page, "Request to use crm_pay");
+  await button(request, "Allow").click();
+  await expect(page.locator(".markdown > .plain")).toHaveCount(2);
+  const [first, second] = await request.locator("dd pre").evaluate(({ firstChild: text }) =>
+    ["100", "900"].map((number) => {
+      const range = new Range();
+      range.setStart(text, text.data.indexOf(number));
+      range.setEnd(text, text.data.indexOf(number) + 3);
+      return range.getBoundingClientRect().x;
+    }),
+  );
+  expect(first).toBeLessThan(second);
 });

@@ -58,5 +58,6 @@ for (const size of [200, 2000, 10_000]) {
     console.log(
       `${size} messages open in ${at(times, 0.5)} ms. While 20 KB stream in, frames take ${at(gaps, 0.5)} ms, ${at(gaps, 0.99)} at the 99th percentile and ${at(gaps, 1)} at worst.`,
     );
+    if (size <= 2000) expect(Number(at(times, 0.5))).toBeLessThan(1000);
   });
 }

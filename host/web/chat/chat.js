@@ -31,6 +31,12 @@ export function Chat({ bot, id, bots, menu }) {
   const [first, showEarlier] = useFirst(all.length);
   const { turn, requests, isLoaded } = conversation;
 
+  // The address may be from before its Bot was chosen.
+  useLayoutEffect(
+    () => void (turn && turn.bot !== bot && location.replace(chatLink(turn.bot, id))),
+    [turn?.bot],
+  );
+
   async function erase() {
     if (!confirm("Erase this conversation, with its subtasks and jobs?")) return;
     await request("DELETE", path`threads/${id}`);

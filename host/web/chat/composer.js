@@ -5,14 +5,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { freshId } from "../data/api.js";
-import {
-  attachments,
-  contentOf,
-  emptyDraft,
-  isEmpty,
-  loadDraft,
-  saveDraft,
-} from "../data/draft.js";
+import { attachments, contentOf, isEmpty, loadDraft, saveDraft } from "../data/draft.js";
 import { Attachment } from "../parts/content.js";
 import { Action, Problem } from "../parts/controls.js";
 import { useAction } from "../parts/hooks.js";
@@ -26,6 +19,7 @@ const HAS_KEYBOARD = matchMedia("(pointer: fine)").matches;
 export function Composer({ conversation, onSent }) {
   const [draft, setDraft] = useState(() => loadDraft(conversation.id));
   const { isBusy, error, run } = useAction();
+  const [refusal, setRefusal] = useState("");
   const field = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
   useLayoutEffect(() => saveDraft(conversation.id, draft), [draft]);
@@ -37,25 +31,28 @@ export function Composer({ conversation, onSent }) {
   /** @param {Iterable<File> | null | undefined} chosen */
   const attach = (chosen) => {
     const files = [...(chosen ?? [])];
-    if (files.length > 0)
-      run(() =>
-        attachments(files, draft.files).then((parts) =>
-          edit(({ files }) => ({ files: [...files, ...parts] })),
-        ),
+    if (files.length > 0) {
+      setRefusal("");
+      attachments(files, draft.files).then(
+        (parts) => edit(({ files }) => ({ files: [...files, ...parts] })),
+        (error) => setRefusal(error.message),
       );
+    }
     return files.length > 0;
   };
   /** @param {Event} event */
   const send = (event) => {
     event.preventDefault();
     if (isEmpty(draft)) return;
+    setRefusal("");
     run(async () => {
       await conversation.send(draft.id, contentOf(draft)).catch((error) => {
         throw new Error(`Not sent: ${error.message}. Your message is kept here.`);
       });
       // They may have typed on meanwhile.
       setDraft((now) => ({
-        ...emptyDraft(),
+        id: freshId(),
+        files: now.files.filter((file) => !draft.files.includes(file)),
         text: now.text.startsWith(draft.text) ? now.text.slice(draft.text.length) : now.text,
       }));
       onSent();
@@ -85,7 +82,7 @@ export function Composer({ conversation, onSent }) {
       onDragOver=${(/** @type {DragEvent} */ event) => event.preventDefault()}
       onDrop=${(/** @type {DragEvent} */ event) => attach(event.dataTransfer?.files) && event.preventDefault()}
     >
-      <${Problem} error=${error} />
+      <${Problem} error=${refusal || error} />
       <div class="box">
         ${
           draft.files.length > 0 &&

@@ -7,7 +7,7 @@ import { useErrorBoundary, useMemo } from "preact/hooks";
 import { objectIn } from "../data/json.js";
 import { textOf } from "../data/transcript.js";
 import { Parts } from "../parts/content.js";
-import { Fold } from "../parts/controls.js";
+import { Fold, Problem } from "../parts/controls.js";
 import { html } from "../parts/html.js";
 import { Markdown } from "../parts/markdown.js";
 import { ChildCard } from "./card.js";
@@ -17,19 +17,18 @@ import { Step } from "./step.js";
 /** @param {{ conversation: Conversation, messages: Message[], isLive: boolean, isTop?: boolean }} props */
 export function Messages({ conversation, messages, isLive, isTop = false }) {
   /** @param {Message} message */
-  function row({ id, role, content, toolCalls = [] }) {
+  function row({ role, content, toolCalls = [] }) {
     if (role === "user")
-      return html`<div key=${id} class="message person"><${Parts} content=${content} /></div>`;
+      return html`<div class="message person"><${Parts} content=${content} /></div>`;
     if (role === "reasoning") {
       return html`<${Fold}
-        key=${id}
         kind="reasoning"
         summary="Reasoning"
         inside=${() => html`<${Parts} content=${content} />`}
       />`;
     }
     return html`
-      <div key=${id} class="message bot">
+      <div class="message bot">
         ${content && html`<${Markdown} text=${textOf(content)} />`}
         ${toolCalls.length > 0 && html`<div class="calls">${toolCalls.map(call)}</div>`}
       </div>
@@ -70,7 +69,13 @@ export function Messages({ conversation, messages, isLive, isTop = false }) {
   /** @type {(messages: Message[], isLive: boolean) => unknown} */
   const draw = (messages, isLive) =>
     html`<${Messages} conversation=${conversation} messages=${messages} isLive=${isLive} />`;
-  return messages.map(row);
+  return messages.map((message) => html`<${Fenced} key=${message.id}>${row(message)}<//>`);
+}
+
+/** A message that cannot be drawn must not take the rest with it, least of all a request. @param {{ children: unknown }} props */
+function Fenced({ children }) {
+  const [error] = useErrorBoundary();
+  return error ? html`<${Problem} error="this message cannot be shown" />` : children;
 }
 
 /**

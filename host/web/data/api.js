@@ -7,6 +7,9 @@ import { link } from "./link.js";
 /** A listing that takes longer than this is taken for a server that is down. */
 const PATIENCE = 10_000;
 
+/** The server writes to every stream each 15 s, so one that is silent for this long has been cut. */
+const SILENCE = 40_000;
+
 /** What the server said to a request that it did not take. The status is 0 if it said nothing. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} message */
@@ -54,7 +57,10 @@ export async function post(route, body = {}) {
 export async function* events(response) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let piece; (piece = await reader?.read()) && !piece.done;) {
+  while (reader) {
+    const watchdog = setTimeout(() => reader.cancel(), SILENCE);
+    const piece = await reader.read().finally(() => clearTimeout(watchdog));
+    if (piece.done) return;
     const lines = piece.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? "";

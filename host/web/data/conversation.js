@@ -12,6 +12,8 @@ export function hasEnded(status) {
   return ["done", "failed", "stopped", "handed-back"].includes(status);
 }
 
+const RETRY_TROUBLE = 10_000;
+
 export class Conversation extends Observable {
   /** Its history has arrived, or it has none. */
   isLoaded = false;
@@ -21,10 +23,14 @@ export class Conversation extends Observable {
   trouble;
   /** The newest run on each child's thread, as far as events have told. @type {Map<string, Pick<Run, "id" | "status" | "error" | "job">>} */
   #announced = new Map();
-  /** @type {AbortController | undefined} */
+  /** @type {(AbortController & { isAnswered?: boolean }) | undefined} */
   #stream;
   /** How the runs stood when the last stream that came to its end was opened. */
   #followed = "";
+  /** Until then, a turn that could not go on is not attached to again unless its runs change. */
+  #retryAt = Infinity;
+  /** The steps of each run in the last listing. @type {Map<string, number>} */
+  #steps = new Map();
 
   /** @param {string} bot @param {string} id @param {PageTool[]} tools */
   constructor(bot, id, tools) {
@@ -42,8 +48,12 @@ export class Conversation extends Observable {
   /** @returns {() => void} What closes it. That stops no run. */
   start() {
     const stop = this.state.start();
+    // A browser has six connections to a server, and Stop must always find one free.
+    const spare = () => document.hidden && this.#stream?.isAnswered && this.#stream.abort();
+    document.addEventListener("visibilitychange", spare);
     return () => {
       stop();
+      document.removeEventListener("visibilitychange", spare);
       this.#stream?.abort();
     };
   }
@@ -141,19 +151,26 @@ export class Conversation extends Observable {
     refreshAll();
     // Not as of any listing, so that one look at the stored history follows.
     this.#follow(response, stream, "");
+    if (document.hidden) stream.abort();
   }
 
   /** @param {State} state */
   async #catchUp({ runs, approvals }) {
+    const before = this.#steps;
+    this.#steps = new Map(runs.map(({ id, steps }) => [id, steps]));
+    if (runs.length === 0) return this.#beEmpty(before.size > 0);
+    if (this.#stream || (document.hidden && runs.some(({ status }) => status === "running")))
+      return;
+
     const standing = JSON.stringify([
-      runs.map(({ id, status, steps }) => [id, status, steps]),
+      runs.map(({ id, status, depth, steps }) => [id, status, depth || steps]),
       approvals.map(({ id }) => id),
     ]);
-    if (runs.length === 0 && !this.isLoaded) {
-      this.isLoaded = true;
-      this.changed();
+    if (standing === this.#followed && Date.now() < this.#retryAt) {
+      // While a request is pending every stream ends at once, although jobs may work on.
+      const moved = runs.filter(({ id, steps }) => steps !== before.get(id));
+      return void Promise.allSettled(moved.map(({ threadId }) => this.load(threadId)));
     }
-    if (runs.length === 0 || this.#stream || standing === this.#followed) return;
     const stream = this.#open();
     await request("GET", path`threads/${this.id}/events`, undefined, stream.signal).then(
       (response) => this.#follow(response, stream, standing),
@@ -161,8 +178,19 @@ export class Conversation extends Observable {
     );
   }
 
+  /** @param {boolean} wasErased */
+  #beEmpty(wasErased) {
+    if (wasErased) {
+      [this.transcript, this.awaited, this.trouble] = [new Transcript(this.id), [], undefined];
+      this.#announced.clear();
+    }
+    if (wasErased || !this.isLoaded) this.changed();
+    this.isLoaded = true;
+  }
+
   /** @param {Response} response @param {AbortController} stream @param {string} standing */
   async #follow(response, stream, standing) {
+    Object.assign(stream, { isAnswered: true });
     let end;
     try {
       for await (const event of events(response)) {
@@ -174,7 +202,8 @@ export class Conversation extends Observable {
       // The connection has dropped. The next listing attaches again.
     }
     const isAtRest = end && (end.type === "RUN_FINISHED" || end.code === "failed");
-    this.#close(stream, isAtRest ? standing : "");
+    this.#retryAt = isAtRest ? Infinity : Date.now() + RETRY_TROUBLE;
+    this.#close(stream, isAtRest || end?.code === "unavailable" ? standing : "");
     if (isAtRest && !stream.signal.aborted) await this.#answerAtOnce();
   }
 

@@ -15,7 +15,7 @@ export function loadDraft(thread) {
 }
 
 /** @returns {Draft} */
-export function emptyDraft() {
+function emptyDraft() {
   return { id: freshId(), text: "", files: [] };
 }
 
@@ -57,7 +57,9 @@ async function attachment(file) {
   const isImage = IMAGES.includes(file.type);
   const mimeType = isImage || file.type === "application/pdf" ? file.type : "text/plain";
   if (mimeType === "text/plain" && !isText(await file.arrayBuffer())) {
-    throw new Error(`${file.name} is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image.`);
+    throw new Error(
+      `The file ${file.name} is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image.`,
+    );
   }
   const reader = new FileReader();
   await new Promise((resolve, reject) =>

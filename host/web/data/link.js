@@ -49,8 +49,15 @@ export const link = new Link();
 addEventListener("storage", () => link.reload());
 
 /** Signs in by `#token=`, and takes that out of the address bar and the history. */
-export function takeTokenFromLink() {
+export async function takeTokenFromLink() {
   if (!location.hash.startsWith("#token=")) return;
-  link.signIn(new URLSearchParams(location.hash.slice(1)).get("token") ?? "");
+  const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? "";
   location.replace("#/");
+  // A stale link must not put an end to a token that works.
+  const isTaken = () =>
+    fetch("api/bots?limit=1", { headers: { authorization: `Bearer ${token}` } }).then(
+      ({ ok }) => ok,
+      () => false,
+    );
+  if (!link.token || (await isTaken())) link.signIn(token);
 }

@@ -60,6 +60,8 @@ export class Transcript {
       case "RUN_STARTED":
         return this.#begun.clear();
       case "MESSAGES_SNAPSHOT":
+        for (const { toolCalls } of this.messages(this.root))
+          toolCalls?.forEach(({ id }) => this.results.delete(id));
         this.#of(this.root).clear();
         for (const message of event.messages)
           this.put(this.#threadOf(message, message.id), message);

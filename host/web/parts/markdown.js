@@ -10,6 +10,9 @@ import { html } from "./html.js";
 
 /** Some texts take the lexer time that grows faster than their length. */
 const MAX_LENGTH = 200_000;
+/** Short rows are padded, so a few KB can make a table of a million cells. */
+const MAX_CELLS = 20_000;
+const MAX_DEPTH = 40;
 /** @type {Record<string, string>} */
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", "#39": "'" };
 
@@ -26,12 +29,33 @@ export function Markdown({ text }) {
 
 /** @param {string} text */
 function parse(text) {
+  if (text.length > MAX_LENGTH || mostCells(text) > MAX_CELLS) return undefined;
   try {
-    return text.length > MAX_LENGTH ? undefined : all(lexer(text, { gfm: true, breaks: true }));
+    const tokens = lexer(text, { gfm: true, breaks: true });
+    return depth(tokens) > MAX_DEPTH ? undefined : all(tokens);
   } catch {
-    // It nests too deeply.
+    // It nests too deeply even to be read.
     return undefined;
   }
+}
+
+/** How many cells its tables could have. One ends at a blank line. @param {string} text */
+function mostCells(text) {
+  const cells = (/** @type {string[]} */ lines) =>
+    lines.length * lines.reduce((most, line) => Math.max(most, line.split("|").length - 1), 0);
+  return text.split(/\n\n/).reduce((sum, block) => sum + cells(block.split(/[\r\n]/)), 0);
+}
+
+/** @param {Tokens.Generic[]} tokens @returns {number} */
+function depth(tokens = []) {
+  return tokens.reduce(
+    (most, token) =>
+      Math.max(
+        most,
+        1 + depth(token.tokens ?? token.items ?? token.rows?.flat().concat(token.header)),
+      ),
+    0,
+  );
 }
 
 /** @param {Token[] | undefined} tokens @returns {unknown[]} */
