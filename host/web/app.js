@@ -9,6 +9,7 @@ import { Routines } from "./board/routines.js";
 import { Runs } from "./board/runs.js";
 import { Chat } from "./chat/chat.js";
 import { link } from "./data/link.js";
+import { notice } from "./data/notice.js";
 import { useListing, useObserved, usePolled } from "./parts/hooks.js";
 import { html } from "./parts/html.js";
 import { Icon } from "./parts/icon.js";
@@ -55,6 +56,7 @@ function Frame({ isDown }) {
     [isMenuOpen],
   );
 
+  const { text } = useObserved(notice);
   const menu = html`
     <button
       class="bare menu"
@@ -85,6 +87,7 @@ function Frame({ isDown }) {
       </aside>
       <div class="scrim" onClick=${() => setMenuOpen(false)} />
       <main ref=${main} tabindex="-1">
+        ${text && html`<p class="banner" role="alert">${text} <button class="small" onClick=${() => notice.show("")}>Dismiss</button></p>`}
         ${isDown && html`<p class="banner" role="alert">The server cannot be reached. Trying again; what you type is kept.</p>`}
         ${configured?.configError && html`<pre class="banner" role="alert">${`The server keeps its old configuration: ${configured.configError}`}</pre>`}
         ${View && html`<${View} key=${route.join("/")} menu=${menu} bot=${bot} id=${thread} bots=${bots} threads=${threads.value?.threads ?? []} />`}

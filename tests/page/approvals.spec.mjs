@@ -129,3 +129,35 @@ test("a check-in is run by hand, and its suggestion becomes a task that asks", a
   await button(region(page, "Settle Acme"), "Start task").click();
   await expect(region(page, "Request to use crm_pay")).toBeVisible();
 });
+
+test("a double click allows one request, and an answer that comes too late is said so", async ({
+  page,
+  world,
+}) => {
+  world.model = ({ results }) =>
+    results.length ? "Over." : calls(...[..."abcd"].map((key) => ["crm_pay", { key }]));
+  await enter(page, world);
+  await say(page, "go");
+  const requests = region(page, "Request to use crm_pay");
+  await expect(button(requests.nth(3), "Allow")).toBeEnabled();
+  // The next card slides under the pointer, and in that very frame it must be off.
+  const slid = page.waitForFunction(() => {
+    const buttons = [...document.querySelectorAll(".approval .primary")];
+    return buttons.length === 3 && buttons.map((button) => button.ariaDisabled);
+  });
+  await button(requests.nth(3), "Allow").dblclick();
+  expect(await (await slid).jsonValue()).toEqual(["true", "true", "true"]);
+  await expect(requests).toHaveText([/"a"/, /"b"/, /"c"/]);
+
+  await button(requests.first(), "Deny…").click();
+  await page.route("**/api/approvals/*", async (route) => {
+    await world.api("POST", `approvals/${route.request().url().split("/").pop()}`, {
+      decision: "allow",
+    });
+    await route.continue();
+  });
+  await page.keyboard.press("Enter");
+  await expect(requests).toHaveText([/"b"/, /"c"/]);
+  await expect(page.getByRole("alert")).toContainText(/did not count.*it was allowed/);
+  await expect(requests.first()).toBeFocused();
+});

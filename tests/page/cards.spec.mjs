@@ -143,3 +143,20 @@ test("a job's steps keep coming while a request is pending, without the whole th
   }
   expect(snapshots).toBeLessThan(2);
 });
+
+test("a job that is continued shows its newest answer", async ({ page, world }) => {
+  const steps = {
+    go: ["ask_auditor", { task: "Audit" }],
+    more: ["message_subagent", { job: "auditor-1", message: "Again" }],
+  };
+  world.model = ({ prompt, results }) =>
+    steps[prompt] && !results.length ? calls(steps[prompt]) : `Answer to ${prompt.slice(0, 5)}`;
+  await enter(page, world);
+  await say(page, "go");
+  await expect(page.getByText("Answer to go")).toBeVisible();
+  await say(page, "more");
+  const job = region(page, "Job auditor-1");
+  await expect(job.locator(".answer")).toHaveText("Answer to Again");
+  await job.getByRole("button", { name: "Job" }).click();
+  await expect(job).toContainText(/Answer to Audit.*From its supervisor:Again.*Answer to Again/);
+});

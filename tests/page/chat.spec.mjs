@@ -232,3 +232,51 @@ test("a stale link, Back and an erasure elsewhere each leave a page that works",
   await world.api("DELETE", `threads/${page.url().split("/").pop()}`);
   await expect(page.getByText("What should clerk do?")).toBeVisible();
 });
+
+test("messages in quick succession all arrive in order, and a new conversation's draft is found again", async ({
+  page,
+  world,
+}) => {
+  await enter(page, world);
+  await composer(page).fill("one");
+  await page.goto(world.url);
+  await expect(composer(page)).toHaveValue("one");
+  await page.route("**/agui", (route) => world.gate("network").then(() => route.continue()));
+  await composer(page).press("Enter");
+  await expect(composer(page)).toHaveValue("");
+  await page.keyboard.type("two");
+  await page.keyboard.press("Enter");
+  await page.keyboard.type("three");
+  world.open("network");
+  await expect(page.locator(".person")).toHaveText(["one", "two"]);
+  await expect(composer(page)).toHaveValue("three");
+});
+
+test("a turn that failed, and a choice that was passed over, stay in the conversation as such", async ({
+  page,
+  world,
+}) => {
+  const replies = {
+    fail: new Error("no credit"),
+    ask: calls(["show_choice", { question: "Which?", options: ["A", "B"] }]),
+  };
+  world.model = ({ prompt }) => replies[prompt] ?? "Fine.";
+  await enter(page, world);
+  await say(page, "fail");
+  await expect(page.getByRole("status")).toContainText("no credit");
+  await say(page, "ask");
+  await expect(button(page, "A")).toBeEnabled();
+  await say(page, "neither");
+  await expect(page.getByText("Fine.")).toBeVisible();
+  await page.reload();
+  await expect(page.locator(".log .column > *")).toHaveText([
+    "fail",
+    /The turn failed.*no credit/,
+    "ask",
+    /Which\?/,
+    "neither",
+    "Fine.",
+    "",
+  ]);
+  await expect(button(page, "A")).toBeDisabled();
+});

@@ -176,6 +176,6 @@ export const region = (within, name) => within.getByRole("region", { name, exact
 
 export async function say(page, text) {
   await composer(page).fill(text);
-  await button(page, "Send").click();
+  await Promise.all([page.waitForResponse(/agui$/), button(page, "Send").click()]);
   await expect(composer(page)).toHaveValue("");
 }

@@ -29,6 +29,8 @@ pub struct RunSummary {
     /// A child's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// The position of its first message in its thread.
+    pub start: u32,
     /// Its tool calls so far.
     pub steps: u32,
     /// Its own, without its children's.
@@ -44,7 +46,9 @@ pub struct RunSummary {
 }
 
 impl From<RunRecord> for RunSummary {
-    fn from(RunRecord { new, status, steps, usage, ended_at, ending, .. }: RunRecord) -> Self {
+    fn from(
+        RunRecord { new, start, status, steps, usage, ended_at, ending, .. }: RunRecord,
+    ) -> Self {
         Self {
             id: new.id,
             thread_id: new.thread,
@@ -57,6 +61,7 @@ impl From<RunRecord> for RunSummary {
             initiator: new.initiator,
             routine: new.routine,
             task: new.inputs.task,
+            start,
             steps,
             usage,
             error: if let Some(Ending::Failed(why)) = ending { Some(why) } else { None },

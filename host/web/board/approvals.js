@@ -13,7 +13,7 @@ export function Approvals({ menu }) {
   return html`
     <${Page} title="Approvals" menu=${menu} error=${listing.error}>
       ${requests?.length === 0 && html`<${Empty} title="Nothing is waiting for you">When a Bot or one of its jobs needs a yes, it asks here.<//>`}
-      ${requests?.map((request, place) => html`<${ApprovalCard} key=${request.id} request=${request} place=${place} withLink />`)}
+      ${requests?.map((request) => html`<${ApprovalCard} key=${request.id} request=${request} among=${requests} withLink />`)}
       <${More} listing=${listing} />
     <//>
   `;

@@ -75,7 +75,7 @@ function Tree({ runs, threads }) {
     <section class="card tree" aria-label=${title}>
       <header>
         <h2>
-          ${top.depth === 0 ? html`<a href=${chatLink(top.bot, top.threadId)}>${title}</a>` : "Part of an earlier turn"}
+          ${top.depth === 0 ? html`<a href=${chatLink(top.bot, top.threadId)}>${top.routine ? title : `A turn in “${title}”`}</a>` : "Part of an earlier turn"}
         </h2>
         <span class="quiet"
           >${date(top.createdAt)} ·

@@ -8,16 +8,17 @@ import { Conversation } from "../data/conversation.js";
 import { refreshAll } from "../data/polled.js";
 import { textOf } from "../data/transcript.js";
 import { ApprovalCard } from "../parts/approval.js";
-import { Action, Problem } from "../parts/controls.js";
+import { Action } from "../parts/controls.js";
 import { useObserved } from "../parts/hooks.js";
 import { html } from "../parts/html.js";
 import { Icon } from "../parts/icon.js";
 import { chatLink } from "../parts/routes.js";
-import { sentence } from "../parts/words.js";
+
 import { TOOLS } from "../tools/all.js";
 import { Composer } from "./composer.js";
 import { Messages } from "./messages.js";
 import { useFollowing } from "./scroll.js";
+import { earlierEnds, Standing } from "./standing.js";
 
 /** How many messages are drawn at first, and added by asking for earlier ones. */
 const SCREENFUL = 100;
@@ -26,7 +27,7 @@ const SCREENFUL = 100;
 export function Chat({ bot, id, bots, menu }) {
   const conversation = useObserved(useMemo(() => new Conversation(bot, id, TOOLS), []));
   useLayoutEffect(() => conversation.start(), []);
-  const { log, follow } = useFollowing();
+  const { log, follow, isAway } = useFollowing();
   const all = conversation.transcript.messages(id);
   const [first, showEarlier] = useFirst(all.length);
   const { turn, requests, isLoaded } = conversation;
@@ -59,12 +60,16 @@ export function Chat({ bot, id, bots, menu }) {
         <${Messages}
           conversation=${conversation}
           messages=${all.slice(first)}
+          ends=${earlierEnds(all, conversation.runs)}
           isLive=${turn?.status === "running"}
           isTop
         />
-        ${requests.map((request, place) => html`<${ApprovalCard} key=${request.id} request=${request} place=${place} />`)}
+        ${requests.map((request) => html`<${ApprovalCard} key=${request.id} request=${request} among=${requests} />`)}
         <div class="standing" role="status"><${Standing} conversation=${conversation} /></div>
       </div>
+    </div>
+    <div class="jump">
+      ${isAway && html`<button class="small ${requests.length > 0 ? "primary" : ""}" onClick=${follow}>${requests.length > 0 ? "A request is waiting ↓" : "Latest ↓"}</button>`}
     </div>
     <${Composer} conversation=${conversation} onSent=${follow} />
   `;
@@ -79,29 +84,6 @@ function useFirst(length) {
     Math.max(Math.min(opened.current ?? 0, length - SCREENFUL) - earlier, 0),
     () => setEarlier(earlier + 3 * SCREENFUL),
   ];
-}
-
-/** @param {{ conversation: Conversation }} props */
-function Standing({ conversation: { turn, trouble, requests, awaited, state } }) {
-  const error = trouble ?? state.error;
-  if (error) return html`<${Problem} error=${error} />`;
-  switch (turn?.status) {
-    case "running":
-      return html`<span class="spinner" /> Working`;
-    case "waiting":
-      return requests.length + awaited.length > 0
-        ? "Waiting for you"
-        : html`<span class="spinner" /> Waiting`;
-    case "queued":
-    case "interrupted":
-      return html`<span class="spinner" /> Interrupted, and about to go on`;
-    case "stopped":
-      return "Stopped";
-    case "failed":
-      return html`<p class="problem">The turn failed. ${sentence(turn.error ?? "")}</p>`;
-    default:
-      return null;
-  }
 }
 
 /** @param {{ bot: string, id: string, bots: Bot[] }} props */

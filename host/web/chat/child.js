@@ -38,7 +38,8 @@ export function childOf(conversation, call) {
     steps: report?.steps,
   };
   // A job can be continued after its report, and then its newest run counts.
-  if (!report || name.startsWith("spawn_") || (job && run && run.status !== statusOf(report))) {
+  const isContinued = run && run.id.split(".").pop() !== thread.split(".").pop();
+  if (!report || name.startsWith("spawn_") || isContinued) {
     const last = conversation.transcript
       .messages(thread)
       .findLast((message) => message.role === "assistant");

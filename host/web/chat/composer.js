@@ -1,14 +1,25 @@
-// Where the person writes. The draft stays there until the server has taken it.
+// Where the person writes. A message that the server does not take comes back here.
 
 /** @import { Conversation } from "../data/conversation.js" */
 /** @import { Draft } from "../data/draft.js" */
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { freshId } from "../data/api.js";
-import { attachments, contentOf, isEmpty, loadDraft, saveDraft } from "../data/draft.js";
+import {
+  attachments,
+  contentOf,
+  emptyDraft,
+  isEmpty,
+  joined,
+  keepInFlight,
+  loadDraft,
+  saveDraft,
+  takeInFlight,
+} from "../data/draft.js";
+import { link } from "../data/link.js";
 import { Attachment } from "../parts/content.js";
 import { Action, Problem } from "../parts/controls.js";
-import { useAction } from "../parts/hooks.js";
+
 import { html } from "../parts/html.js";
 import { Icon } from "../parts/icon.js";
 
@@ -18,11 +29,26 @@ const HAS_KEYBOARD = matchMedia("(pointer: fine)").matches;
 /** @param {{ conversation: Conversation, onSent: () => void }} props */
 export function Composer({ conversation, onSent }) {
   const [draft, setDraft] = useState(() => loadDraft(conversation.id));
-  const { isBusy, error, run } = useAction();
+  const [inFlight, setInFlight] = useState(0);
   const [refusal, setRefusal] = useState("");
   const field = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
-  useLayoutEffect(() => saveDraft(conversation.id, draft), [draft]);
+  const { id, isLoaded, turn } = conversation;
+  useLayoutEffect(() => {
+    const save = () => saveDraft(id, draft, isLoaded && !turn);
+    save();
+    // Another tab on this conversation may have replaced it since.
+    const again = () => isEmpty(draft) || !link.token || save();
+    addEventListener("pagehide", again);
+    return () => removeEventListener("pagehide", again);
+  }, [draft, isLoaded]);
+  useLayoutEffect(() => {
+    if (!isLoaded || inFlight > 0) return;
+    const taken = new Set(conversation.transcript.messages(id).map((message) => message.id));
+    const lost = takeInFlight(id).filter((sent) => !taken.has(sent.id));
+    if (lost.length > 0)
+      setDraft((draft) => lost.reduceRight((draft, sent) => joined(sent, draft), draft));
+  }, [isLoaded]);
   useLayoutEffect(() => void (HAS_KEYBOARD && field.current?.focus()), []);
   useLayoutEffect(() => void (field.current && fit(field.current)), [draft.text]);
 
@@ -41,22 +67,22 @@ export function Composer({ conversation, onSent }) {
     return files.length > 0;
   };
   /** @param {Event} event */
-  const send = (event) => {
+  const send = async (event) => {
     event.preventDefault();
     if (isEmpty(draft)) return;
+    const forget = keepInFlight(id, draft);
+    setDraft(emptyDraft());
     setRefusal("");
-    run(async () => {
-      await conversation.send(draft.id, contentOf(draft)).catch((error) => {
-        throw new Error(`Not sent: ${error.message}. Your message is kept here.`);
-      });
-      // They may have typed on meanwhile.
-      setDraft((now) => ({
-        id: freshId(),
-        files: now.files.filter((file) => !draft.files.includes(file)),
-        text: now.text.startsWith(draft.text) ? now.text.slice(draft.text.length) : now.text,
-      }));
-      onSent();
+    setInFlight((count) => count + 1);
+    onSent();
+    await conversation.send(draft.id, contentOf(draft)).then(forget, (error) => {
+      // With the composer gone, it stays kept until the conversation is opened again.
+      if (!field.current) return;
+      setDraft((now) => joined(draft, now));
+      setRefusal(`Not sent: ${error.message}. Your message is kept here.`);
+      forget();
     });
+    setInFlight((count) => count - 1);
   };
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
@@ -82,7 +108,7 @@ export function Composer({ conversation, onSent }) {
       onDragOver=${(/** @type {DragEvent} */ event) => event.preventDefault()}
       onDrop=${(/** @type {DragEvent} */ event) => attach(event.dataTransfer?.files) && event.preventDefault()}
     >
-      <${Problem} error=${refusal || error} />
+      <${Problem} error=${refusal} />
       <div class="box">
         ${
           draft.files.length > 0 &&
@@ -130,13 +156,8 @@ export function Composer({ conversation, onSent }) {
           onPaste=${onPaste}
         />
         ${conversation.isUnfinished && html`<${Action} kind="stop" label="Stop" does=${() => conversation.stop()}><${Icon} name="stop" />Stop<//>`}
-        <button
-          class="primary round"
-          aria-label="Send"
-          aria-busy=${isBusy}
-          disabled=${isEmpty(draft)}
-        >
-          <${Icon} name="send" />
+        <button class="primary round" aria-label="Send" disabled=${isEmpty(draft)}>
+          ${inFlight > 0 ? html`<span class="spinner" />` : html`<${Icon} name="send" />`}
         </button>
       </div>
     </form>

@@ -1,6 +1,6 @@
 // Messages as rows, at the top of a conversation and inside a card alike.
 
-/** @import { Call, Message, PageTool } from "../data/types.js" */
+/** @import { Call, Message, PageTool, Run } from "../data/types.js" */
 /** @import { Conversation } from "../data/conversation.js" */
 import { useErrorBoundary, useMemo } from "preact/hooks";
 
@@ -12,12 +12,17 @@ import { html } from "../parts/html.js";
 import { Markdown } from "../parts/markdown.js";
 import { ChildCard } from "./card.js";
 import { childOf } from "./child.js";
-import { Step } from "./step.js";
+import { Unfinished } from "./standing.js";
+import { Step, wasPassedOver } from "./step.js";
 
-/** @param {{ conversation: Conversation, messages: Message[], isLive: boolean, isTop?: boolean }} props */
-export function Messages({ conversation, messages, isLive, isTop = false }) {
+/** @param {{ conversation: Conversation, messages: Message[], isLive: boolean, isTop?: boolean, ends?: Map<Message, Run[]> }} props */
+export function Messages({ conversation, messages, isLive, isTop = false, ends }) {
   /** @param {Message} message */
   function row({ role, content, toolCalls = [] }) {
+    if (role === "user" && !isTop)
+      return html`<div class="message">
+        <span class="quiet">From its supervisor:</span><${Parts} content=${content} />
+      </div>`;
     if (role === "user")
       return html`<div class="message person"><${Parts} content=${content} /></div>`;
     if (role === "reasoning") {
@@ -51,7 +56,7 @@ export function Messages({ conversation, messages, isLive, isTop = false }) {
     const tool = isTop && conversation.tools.find(({ name }) => name === call.function.name);
     const isAwaited = conversation.awaited.includes(call.id);
     // Only then have its arguments passed its schema.
-    if (tool && (isAwaited || (result && !result.metadata?.status))) {
+    if (tool && (isAwaited || (result && (!result.metadata?.status || wasPassedOver(result))))) {
       const answer = isAwaited
         ? (/** @type {string} */ text) => conversation.answer([call.id], () => text)
         : undefined;
@@ -69,7 +74,12 @@ export function Messages({ conversation, messages, isLive, isTop = false }) {
   /** @type {(messages: Message[], isLive: boolean) => unknown} */
   const draw = (messages, isLive) =>
     html`<${Messages} conversation=${conversation} messages=${messages} isLive=${isLive} />`;
-  return messages.map((message) => html`<${Fenced} key=${message.id}>${row(message)}<//>`);
+  return messages.map(
+    (message) =>
+      html`<${Fenced} key=${message.id}
+        >${row(message)}${ends?.get(message)?.map((turn) => html`<div class="standing"><${Unfinished} turn=${turn} /></div>`)}<//
+      >`,
+  );
 }
 
 /** A message that cannot be drawn must not take the rest with it, least of all a request. @param {{ children: unknown }} props */

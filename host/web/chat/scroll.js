@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 /** How near the end, in pixels, counts as being there. */
 const NEAR = 40;
@@ -7,20 +7,24 @@ const NEAR = 40;
 export function useFollowing() {
   const log = useRef(/** @type {HTMLElement | null} */ (null));
   const isFollowing = useRef(true);
+  const [isAway, setAway] = useState(false);
   const toEnd = () => log.current?.scrollTo(0, log.current.scrollHeight);
   useLayoutEffect(() => {
     const element = /** @type {HTMLElement} */ (log.current);
     let top = 0;
+    const gap = () => element.scrollHeight - element.scrollTop - element.clientHeight;
+    const look = () => setAway(!isFollowing.current && gap() > 2 * NEAR);
     element.onscroll = () => {
-      const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR;
+      const isAtEnd = gap() < NEAR;
       if (isAtEnd || element.scrollTop < top) isFollowing.current = isAtEnd;
       top = element.scrollTop;
+      look();
     };
     element.onclick = ({ target }) => {
       if (target instanceof Element && target.closest("summary, .opener"))
         isFollowing.current = element.scrollHeight <= element.clientHeight;
     };
-    const sizes = new ResizeObserver(() => isFollowing.current && toEnd());
+    const sizes = new ResizeObserver(() => (isFollowing.current ? toEnd() : look()));
     [element, ...element.children].forEach((each) => sizes.observe(each));
     return () => sizes.disconnect();
   }, []);
@@ -28,5 +32,5 @@ export function useFollowing() {
     isFollowing.current = true;
     toEnd();
   };
-  return { log, follow };
+  return { log, follow, isAway };
 }

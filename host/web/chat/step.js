@@ -2,6 +2,7 @@
 
 /** @import { Call, Message } from "../data/types.js" */
 import { objectIn } from "../data/json.js";
+import { textOf } from "../data/transcript.js";
 import { Arguments } from "../parts/arguments.js";
 import { Parts } from "../parts/content.js";
 import { Fold } from "../parts/controls.js";
@@ -15,7 +16,9 @@ const TROUBLES = { error: "failed", denied: "denied", unknown: "outcome unknown"
 
 /** @param {{ call: Call, result?: Message, isLive: boolean }} props */
 export function Step({ call: { function: call }, result, isLive }) {
-  const trouble = TROUBLES[result?.metadata?.status ?? ""];
+  const status = result?.metadata?.status ?? "";
+  const trouble =
+    status === "error" && said(result).startsWith("Not run:") ? "not run" : TROUBLES[status];
   const mark = result
     ? html`<${Icon} name=${trouble ? "alert" : "check"} />`
     : html`<span class=${isLive ? "spinner" : "dot"} />`;
@@ -32,6 +35,16 @@ export function Step({ call: { function: call }, result, isLive }) {
     summary=${summary}
     inside=${inside}
   />`;
+}
+
+/** Whether the turn went on without the page's answer to a call. @param {Message} result */
+export function wasPassedOver(result) {
+  return said(result) === "The application gave no result.";
+}
+
+/** @param {Message} [result] */
+function said(result) {
+  return textOf(result?.content) || (result?.error ?? "");
 }
 
 /** The values of short arguments, or else the start of their text. @param {string} args */

@@ -31,6 +31,9 @@ export class Conversation extends Observable {
   #retryAt = Infinity;
   /** The steps of each run in the last listing. @type {Map<string, number>} */
   #steps = new Map();
+  /** Inputs go one at a time, in order. */
+  #posting = Promise.resolve();
+  #isOpen = true;
 
   /** @param {string} bot @param {string} id @param {PageTool[]} tools */
   constructor(bot, id, tools) {
@@ -54,7 +57,8 @@ export class Conversation extends Observable {
     return () => {
       stop();
       document.removeEventListener("visibilitychange", spare);
-      this.#stream?.abort();
+      this.#isOpen = false;
+      if (this.#stream?.isAnswered) this.#stream.abort();
     };
   }
 
@@ -125,7 +129,14 @@ export class Conversation extends Observable {
   }
 
   /** @param {Message[]} messages */
-  async #post(messages) {
+  #post(messages) {
+    const posted = this.#posting.then(() => this.#postNow(messages));
+    this.#posting = posted.catch(() => {});
+    return posted;
+  }
+
+  /** @param {Message[]} messages */
+  async #postNow(messages) {
     const tools = this.tools.map(({ name, description, parameters }) => ({
       name,
       description,
@@ -151,7 +162,6 @@ export class Conversation extends Observable {
     refreshAll();
     // Not as of any listing, so that one look at the stored history follows.
     this.#follow(response, stream, "");
-    if (document.hidden) stream.abort();
   }
 
   /** @param {State} state */
@@ -191,6 +201,7 @@ export class Conversation extends Observable {
   /** @param {Response} response @param {AbortController} stream @param {string} standing */
   async #follow(response, stream, standing) {
     Object.assign(stream, { isAnswered: true });
+    if (!this.#isOpen || (document.hidden && !standing)) stream.abort();
     let end;
     try {
       for await (const event of events(response)) {

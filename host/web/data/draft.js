@@ -9,22 +9,61 @@ import { freshId } from "./api.js";
 const MAX_ATTACHED = 20 << 20;
 export const IMAGES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+const UNSTARTED = "bothy.unstarted";
+
+/** @returns {Draft} */
+export function emptyDraft() {
+  return { id: freshId(), text: "", files: [] };
+}
+
 /** @param {string} thread @returns {Draft} */
 export function loadDraft(thread) {
   return JSON.parse(localStorage.getItem(`bothy.draft.${thread}`) ?? "null") ?? emptyDraft();
 }
 
-/** @returns {Draft} */
-function emptyDraft() {
-  return { id: freshId(), text: "", files: [] };
+/** @param {string} thread @param {Draft} draft @param {boolean} isNew The conversation has yet to begin. */
+export function saveDraft(thread, draft, isNew) {
+  if (isEmpty(draft)) return localStorage.removeItem(`bothy.draft.${thread}`);
+  keep(`bothy.draft.${thread}`, draft);
+  if (isNew) localStorage.setItem(UNSTARTED, thread);
 }
 
-/** @param {string} thread @param {Draft} draft */
-export function saveDraft(thread, draft) {
-  const key = `bothy.draft.${thread}`;
-  if (isEmpty(draft)) return localStorage.removeItem(key);
-  // A browser keeps about 5 MB. The text matters most.
-  for (const kept of [draft, { ...draft, id: freshId(), files: [] }]) {
+/** The id for a new conversation. No list has one that is only a draft, so that comes up again. */
+export function newThread() {
+  const thread = localStorage.getItem(UNSTARTED);
+  return thread && !isEmpty(loadDraft(thread)) ? thread : freshId();
+}
+
+/** Keeps a message that is on its way. @param {string} thread @param {Draft} draft @returns {() => void} What forgets it. */
+export function keepInFlight(thread, draft) {
+  const key = `bothy.sent.${thread} ${draft.id}`;
+  keep(key, draft);
+  if (localStorage.getItem(UNSTARTED) === thread) localStorage.removeItem(UNSTARTED);
+  return () => localStorage.removeItem(key);
+}
+
+/** Those that were on their way when a page was closed, oldest first. @param {string} thread @returns {Draft[]} */
+export function takeInFlight(thread) {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(`bothy.sent.${thread} `));
+  const drafts = keys.sort().map((key) => JSON.parse(localStorage.getItem(key) ?? "null"));
+  keys.forEach((key) => localStorage.removeItem(key));
+  return drafts;
+}
+
+/** A message that was not taken, in front of what has been written since. @param {Draft} unsent @param {Draft} draft @returns {Draft} */
+export function joined(unsent, draft) {
+  return isEmpty(draft)
+    ? unsent
+    : {
+        id: freshId(),
+        text: `${unsent.text}\n${draft.text}`,
+        files: [...unsent.files, ...draft.files],
+      };
+}
+
+/** A browser keeps about 5 MB. The text matters most. @param {string} key @param {Draft} draft */
+function keep(key, draft) {
+  for (const kept of [draft, { ...draft, files: [] }]) {
     try {
       return localStorage.setItem(key, JSON.stringify(kept));
     } catch {

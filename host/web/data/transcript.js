@@ -14,6 +14,16 @@ export function childThread(call) {
   return `${thread}.${position}`;
 }
 
+/** A message with a client's id is taken to follow the one before and its results. @param {Message[]} messages */
+export function positionsOf(messages) {
+  let next = 0;
+  return messages.map(({ id, toolCalls = [] }) => {
+    const position = /^[mr]-.*-\d+$/.test(id) ? placeOf(id).position : next;
+    next = position + 1 + toolCalls.length;
+    return position;
+  });
+}
+
 /** @param {Content | undefined} content */
 export function textOf(content = "") {
   return typeof content === "string" ? content : content.map((part) => part.text ?? "").join("");
@@ -32,6 +42,8 @@ export class Transcript {
    * @type {Map<string, string | undefined>}
    */
   #begun = new Map();
+  /** The ids of the conversation before the last snapshot, which leaves out a reply in progress. @type {string[]} */
+  #lastOrder = [];
 
   /** @param {string} root */
   constructor(root) {
@@ -62,6 +74,7 @@ export class Transcript {
       case "MESSAGES_SNAPSHOT":
         for (const { toolCalls } of this.messages(this.root))
           toolCalls?.forEach(({ id }) => this.results.delete(id));
+        this.#lastOrder = [...this.#of(this.root).keys()];
         this.#of(this.root).clear();
         for (const message of event.messages)
           this.put(this.#threadOf(message, message.id), message);
@@ -103,12 +116,17 @@ export class Transcript {
   /** @param {Json} event @param {string} id @returns {Message} */
   #reply(event, id) {
     const messages = this.#of(this.#threadOf(event, id));
-    const reply = messages.get(id) ?? {
-      id,
-      role: id.startsWith("r-") ? "reasoning" : "assistant",
-      content: "",
-    };
+    const known = messages.get(id);
+    if (known) return known;
+    /** @type {Message} */
+    const reply = { id, role: id.startsWith("r-") ? "reasoning" : "assistant", content: "" };
     messages.set(id, reply);
+    // What the person wrote during it stays below it.
+    const at = this.#lastOrder.indexOf(id);
+    for (const later of at < 0 ? [] : this.#lastOrder.slice(at + 1)) {
+      const message = messages.get(later);
+      if (message && messages.delete(later)) messages.set(later, message);
+    }
     return reply;
   }
 

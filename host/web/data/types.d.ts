@@ -39,6 +39,7 @@ export interface Run {
   job?: string;
   task?: string;
   routine?: string;
+  start: number;
   steps: number;
   usage: { inputTokens: number; outputTokens: number };
   error?: string;

@@ -4,6 +4,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { path, post } from "../data/api.js";
+import { notice } from "../data/notice.js";
 import { refreshAll } from "../data/polled.js";
 import { Arguments } from "./arguments.js";
 import { Problem } from "./controls.js";
@@ -16,19 +17,37 @@ import { duration, exact } from "./words.js";
 /** A card that has only just come under the pointer takes no yes: that click was for another. */
 const STEADY = 500;
 
-/** @param {{ request: Approval, place: number, withLink?: boolean }} props */
-export function ApprovalCard({ request, place, withLink }) {
+/** @param {{ request: Approval, among: Approval[], withLink?: boolean }} props */
+export function ApprovalCard({ request, among, withLink }) {
   const { id, tool, args, rule, ancestry, job, alwaysOffered, rootSession, threadId } = request;
   const { isBusy, error, run } = useAction();
   const [isDenying, setDenying] = useState(false);
-  const isSteady = useSteady(place);
+  const isSteady = useSteady(among.map(({ id }) => id).join());
+  const [card, denyButton] = [
+    useRef(/** @type {HTMLElement | null} */ (null)),
+    useRef(/** @type {HTMLElement | null} */ (null)),
+  ];
   const shown = useMemo(() => html`<${Arguments} args=${args} />`, [id]);
   /** @param {string} decision @param {string} [reason] */
   const decide = (decision, reason) =>
-    run(() => post(path`approvals/${id}`, { decision, reason }).then(refreshAll));
+    run(async () => {
+      await post(path`approvals/${id}`, { decision, reason }).catch((error) => {
+        // The card is about to go, and the person must not think that their answer counted.
+        if (error.status !== 409) throw error;
+        notice.show(`Your answer about ${tool} did not count: ${error.message}.`);
+      });
+      passFocus(card.current);
+      await refreshAll();
+    });
+  /** @type {(decision: string) => (event: MouseEvent) => unknown} */
+  const yes = (decision) => (event) => isOff || event.detail > 1 || decide(decision);
+  const back = () => {
+    setDenying(false);
+    requestAnimationFrame(() => denyButton.current?.focus());
+  };
   const isOff = isBusy || !isSteady;
   return html`
-    <section class="card approval" aria-label="Request to use ${tool}">
+    <section class="card approval" ref=${card} tabindex="-1" aria-label="Request to use ${tool}">
       <header>
         <${Icon} name="shield" />
         <h2>Allow <code>${tool}</code>?</h2>
@@ -50,19 +69,15 @@ export function ApprovalCard({ request, place, withLink }) {
         isDenying
           ? html`<${Denial}
               deny=${(/** @type {string} */ reason) => decide("deny", reason || undefined)}
-              back=${() => setDenying(false)}
+              back=${back}
             />`
           : html`
               <footer>
-                <button
-                  class="primary"
-                  aria-disabled=${isOff}
-                  onClick=${() => isOff || decide("allow")}
-                >
+                <button class="primary" aria-disabled=${isOff} onClick=${yes("allow")}>
                   Allow
                 </button>
-                ${alwaysOffered && html`<button aria-disabled=${isOff} title="Stop asking about this tool for this Bot" onClick=${() => isOff || decide("always")}>Always allow</button>`}
-                <button onClick=${() => setDenying(true)}>Deny…</button>
+                ${alwaysOffered && html`<button aria-disabled=${isOff} title="Stop asking about this tool for this Bot" onClick=${yes("always")}>Always allow</button>`}
+                <button ref=${denyButton} onClick=${() => setDenying(true)}>Deny…</button>
                 ${withLink && html`<a href=${chatLink(ancestry[0], rootSession ?? threadId)}>Open conversation</a>`}
               </footer>
             `
@@ -99,12 +114,20 @@ function TimeLeft({ until }) {
   return html`<span class="quiet" title="Then it is denied">${duration(left)} left</span>`;
 }
 
-/** Whether it has been at this place in its list for a moment. @param {number} place */
-function useSteady(place) {
-  const [steadyAt, setSteadyAt] = useState(-1);
+/** To another request, and never to its buttons: a key that is held down must allow nothing. @param {HTMLElement | null} from */
+function passFocus(from) {
+  const next =
+    [...document.querySelectorAll(".approval")].find((other) => other !== from) ??
+    from?.closest(".log, main");
+  if (next instanceof HTMLElement) next.focus({ preventScroll: true });
+}
+
+/** Whether the list that it is in has been the same for a moment. @param {string} list */
+function useSteady(list) {
+  const [steady, setSteady] = useState("");
   useLayoutEffect(() => {
-    const timer = setTimeout(() => setSteadyAt(place), STEADY);
+    const timer = setTimeout(() => setSteady(list), STEADY);
     return () => clearTimeout(timer);
-  }, [place]);
-  return steadyAt === place;
+  }, [list]);
+  return steady === list;
 }

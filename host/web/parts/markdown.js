@@ -14,7 +14,26 @@ const MAX_LENGTH = 200_000;
 const MAX_CELLS = 20_000;
 const MAX_DEPTH = 40;
 /** @type {Record<string, string>} */
-const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", "#39": "'" };
+const ENTITIES = {
+  amp: "&",
+  lt: "<",
+  gt: ">",
+  quot: '"',
+  apos: "'",
+  nbsp: "\u00a0",
+  copy: "©",
+  reg: "®",
+  trade: "™",
+  mdash: "—",
+  ndash: "–",
+  hellip: "…",
+  times: "×",
+  deg: "°",
+  euro: "€",
+  pound: "£",
+  larr: "←",
+  rarr: "→",
+};
 
 /** @param {{ text: string }} props */
 export function Markdown({ text }) {
@@ -70,11 +89,7 @@ function one(token) {
     case "def":
       return null;
     case "text":
-      return token.tokens
-        ? all(token.tokens)
-        : token.text.replace(/&(#?\w+);/g, (whole, name) =>
-            Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : whole,
-          );
+      return token.tokens ? all(token.tokens) : token.text.replace(/&(#?\w+);/g, character);
     case "escape":
       return token.text;
     case "br":
@@ -114,6 +129,13 @@ function one(token) {
     default:
       return "block" in token && token.block ? html`<p class="plain">${token.raw}</p>` : token.raw;
   }
+}
+
+/** @param {string} whole @param {string} name */
+function character(whole, name) {
+  const code = name.startsWith("#") ? Number(name.replace("#", "0")) : 0;
+  if (code > 0 && code <= 0x10ffff) return String.fromCodePoint(code);
+  return Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : whole;
 }
 
 /** @param {string} href @param {unknown} label */

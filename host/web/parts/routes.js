@@ -2,10 +2,11 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 
-import { freshId, path } from "../data/api.js";
+import { path } from "../data/api.js";
+import { newThread } from "../data/draft.js";
 
 /** A new conversation has its id from the start, so that its draft outlives a reload. @param {string} bot */
-export function chatLink(bot, thread = freshId()) {
+export function chatLink(bot, thread = newThread()) {
   return path`#/chat/${bot}/${thread}`;
 }
 

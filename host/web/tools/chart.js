@@ -1,9 +1,12 @@
 /** @import { Json, PageTool, ToolProps } from "../data/types.js" */
+import { Fold } from "../parts/controls.js";
 import { html } from "../parts/html.js";
+import { table } from "./table.js";
 
 /** @typedef {{ name: string, values: number[] }} Series */
 
-const MAX_LABELS = 6;
+/** How many labels fit a phone, lying down and upright. */
+const [LYING, UPRIGHT] = [6, 18];
 const short = new Intl.NumberFormat(undefined, {
   notation: "compact",
   maximumSignificantDigits: 3,
@@ -91,7 +94,8 @@ function Chart({ args }) {
     });
     return html`<g class="series s${number}">${marks}</g>`;
   };
-  const every = Math.ceil(labels.length / MAX_LABELS);
+  const rows = labels.map((label, at) => [label, ...series.map(({ values }) => values[at])]);
+  const every = Math.ceil(labels.length / UPRIGHT);
   const described = series.map(
     ({ name, values }) =>
       `${name}: ${values.map((value, at) => `${labels[at]} ${value}`).join(", ")}`,
@@ -104,13 +108,18 @@ function Chart({ args }) {
           ${ticks.map((tick) => html`<line class="grid" x2="100%" y1="${y(tick)}%" y2="${y(tick)}%" /><text x="-8" y="${y(tick)}%">${short.format(tick)}</text>`)}
           ${series.map(draw)}
         </svg>
-        <div class="labels" aria-hidden="true">
+        <div class="labels ${labels.length > LYING ? "upright" : ""}" aria-hidden="true">
           ${labels.map((label, at) => at % every === 0 && html`<span style=${{ left: x(at), width: `${slot * every}%` }}>${label}</span>`)}
         </div>
       </div>
       <ul class="legend">
         ${series.map(({ name }, number) => html`<li class="s${number}">${name}</li>`)}
       </ul>
+      <${Fold}
+        kind="values"
+        summary="Values"
+        inside=${() => html`<${table.View} args=${{ columns: ["", ...series.map(({ name }) => name)], rows }} />`}
+      />
     </figure>
   `;
 }

@@ -33,7 +33,7 @@ function Choice({ args, result, answer }) {
   const button = (option) => html`
     <button
       aria-pressed=${option === result}
-      disabled=${!answer || isBusy}
+      aria-disabled=${!answer || isBusy}
       onClick=${() => answer && run(() => answer(option))}
     >
       ${option}
