@@ -111,10 +111,10 @@ function one(token) {
     case "list": {
       const items = token.items.map((item) => html`<li>${all(item.tokens)}</li>`);
       return token.ordered
-        ? html`<ol start=${token.start}>
+        ? html`<ol dir="auto" start=${token.start}>
             ${items}
           </ol>`
-        : html`<ul>
+        : html`<ul dir="auto">
             ${items}
           </ul>`;
     }
