@@ -2,7 +2,7 @@
 
 /** @import { Run, Thread } from "../data/types.js" */
 import { path, post } from "../data/api.js";
-import { hasEnded } from "../data/conversation.js";
+import { hasEnded } from "../data/statuses.js";
 import { refreshAll } from "../data/polled.js";
 import { Action, Badge, More } from "../parts/controls.js";
 import { useListing, useNow } from "../parts/hooks.js";

@@ -5,7 +5,7 @@
 /** @import { Child } from "./child.js" */
 import { useEffect, useState } from "preact/hooks";
 
-import { hasEnded } from "../data/conversation.js";
+import { hasEnded } from "../data/statuses.js";
 import { Arguments } from "../parts/arguments.js";
 import { Action, Badge, Problem } from "../parts/controls.js";
 import { useAction } from "../parts/hooks.js";

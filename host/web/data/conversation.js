@@ -1,16 +1,12 @@
 // One open conversation. A stream shows a turn as it happens, and a listing of its runs says when
 // there is something to attach to: after a reload, a dropped connection, or another tab's doing.
 
-/** @import { Content, Json, Message, PageTool, Run, State, Status } from "./types.js" */
+/** @import { Content, Json, Message, PageTool, Run, State } from "./types.js" */
 import { events, freshId, get, path, post, request } from "./api.js";
 import { Observable } from "./observable.js";
 import { Polled, refreshAll } from "./polled.js";
+import { Announced, hasEnded } from "./statuses.js";
 import { Transcript } from "./transcript.js";
-
-/** @param {Status} status */
-export function hasEnded(status) {
-  return ["done", "failed", "stopped", "handed-back"].includes(status);
-}
 
 const RETRY_TROUBLE = 10_000;
 
@@ -21,8 +17,7 @@ export class Conversation extends Observable {
   awaited = [];
   /** Why the turn, which has not ended, cannot go on. @type {string | undefined} */
   trouble;
-  /** The newest run on each child's thread, as far as events have told. @type {Map<string, Pick<Run, "id" | "status" | "error" | "job">>} */
-  #announced = new Map();
+  #announced = new Announced();
   /** @type {(AbortController & { isAnswered?: boolean }) | undefined} */
   #stream;
   /** How the runs stood when the last stream that came to its end was opened. */
@@ -81,18 +76,9 @@ export class Conversation extends Observable {
     return this.runs.some((run) => !hasEnded(run.status));
   }
 
-  /** The newest run on a child's thread, by whichever source knows more. @param {string} thread */
+  /** The newest run on a child's thread. @param {string} thread */
   runOn(thread) {
-    const [listed, announced] = [
-      this.runs.find((run) => run.threadId === thread),
-      this.#announced.get(thread),
-    ];
-    if (!listed || !announced) return listed ?? announced;
-    const isNewer =
-      announced.id === listed.id
-        ? hasEnded(announced.status)
-        : !this.runs.some((run) => run.id === announced.id);
-    return isNewer && !(announced.id === listed.id && hasEnded(listed.status)) ? announced : listed;
+    return this.#announced.runOn(thread, this.runs);
   }
 
   /** Resolves once the server has the message. Sending it twice is harmless. @param {string} id @param {Content} content */
@@ -192,7 +178,7 @@ export class Conversation extends Observable {
   #beEmpty(wasErased) {
     if (wasErased) {
       [this.transcript, this.awaited, this.trouble] = [new Transcript(this.id), [], undefined];
-      this.#announced.clear();
+      this.#announced = new Announced();
     }
     if (wasErased || !this.isLoaded) this.changed();
     this.isLoaded = true;
@@ -221,21 +207,9 @@ export class Conversation extends Observable {
   /** @param {Json} event */
   #hear(event) {
     this.transcript.apply(event);
-    const { type, subagentRunId: id } = event;
+    this.#announced.apply(event);
+    const { type } = event;
     if (type === "MESSAGES_SNAPSHOT") this.isLoaded = true;
-    if (type === "SUBAGENT_STARTED") {
-      this.#announced.set(event.metadata.threadId, {
-        id,
-        status: "running",
-        job: event.metadata.job,
-      });
-    }
-    const run =
-      type.startsWith("SUBAGENT_") && [...this.#announced.values()].find((each) => each.id === id);
-    if (run && type === "SUBAGENT_ERROR")
-      Object.assign(run, { status: event.code, error: event.message });
-    if (run && event.outcome?.type === "success")
-      run.status = event.result?.handedBack ? "handed-back" : "done";
     if (type === "RUN_FINISHED" || type === "RUN_ERROR") {
       this.awaited = event.outcome?.pendingToolCallIds ?? [];
       this.trouble = event.code === "unavailable" ? event.message : undefined;
