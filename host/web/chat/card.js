@@ -14,8 +14,8 @@ import { Icon } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
 import { count, exact } from "../parts/words.js";
 
-/** How many of its newest messages a closed card shows while it runs. */
-const LIVE = 4;
+/** How many of its newest messages a closed card shows while it runs, and how many calls of each. */
+const [LIVE, LIVE_CALLS] = [4, 8];
 
 /** @param {{ conversation: Conversation, child: Child, draw: (messages: Message[], isLive: boolean) => unknown }} props */
 export function ChildCard({ conversation, child, draw }) {
@@ -33,7 +33,9 @@ export function ChildCard({ conversation, child, draw }) {
       : messages;
   const calls =
     messages.reduce((sum, message) => sum + (message.toolCalls?.length ?? 0), 0) || child.steps;
-  const shown = isOpen ? steps : isUnderway ? steps.slice(-LIVE) : [];
+  const latest = () =>
+    steps.slice(-LIVE).map((step) => ({ ...step, toolCalls: step.toolCalls?.slice(-LIVE_CALLS) }));
+  const shown = isOpen ? steps : isUnderway ? latest() : [];
   useEffect(() => {
     if (child.isOnlyInThread && !isUnderway) load(() => conversation.load(thread));
   }, [child.isOnlyInThread, isUnderway, run]);

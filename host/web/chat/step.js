@@ -51,6 +51,8 @@ function said(result) {
 function gist(args) {
   const values =
     args.length < 4 * GIST ? Object.values(objectIn(args) ?? [args]) : [args.slice(0, GIST)];
-  const words = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+  const words = values
+    .filter((value) => typeof value !== "boolean")
+    .map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   return exact(words.join(", ").slice(0, GIST));
 }
