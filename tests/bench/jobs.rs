@@ -22,8 +22,7 @@ fn team(model: &Model) -> Project {
 }
 
 fn turn(server: &Served, thread: String, prompt: &str) {
-    let message = json!({"id": "m", "role": "user", "content": prompt});
-    server.agui(json!({"threadId": thread, "messages": [message]})).finish().result();
+    server.say_on(&thread, prompt).finish().result();
 }
 
 /// A prompt `ask_a 8 4` starts 8 jobs by that tool, each of which starts 3 more.

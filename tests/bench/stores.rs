@@ -18,8 +18,7 @@ use crate::support::served::{Served, Transcript};
 const CLIENTS: usize = 32;
 
 fn turn(server: &Served, thread: String, prompt: &str) -> Transcript {
-    let message = json!({"id": "m", "role": "user", "content": prompt});
-    server.agui(json!({"threadId": thread, "messages": [message]})).finish()
+    server.say_on(&thread, prompt).finish()
 }
 
 /// Does `each` for every one of `numbers`, many at once.
@@ -188,9 +187,7 @@ pub fn postgres() {
         let script = json!([["tool", "computer_fetch", {"url": target.url("/hang")}]]);
         let takeover = spread(5, |number| {
             let nodes = [(); 3].map(|()| Served::start(&project));
-            let message = json!({"id": "m", "role": "user", "content": script.to_string()});
-            let _events =
-                nodes[0].agui(json!({"threadId": format!("t{number}"), "messages": [message]}));
+            let _events = nodes[0].say_on(&format!("t{number}"), &script);
             arrivals.recv().unwrap();
             let taken = timed(|| (nodes[0].process.signal(signal), arrivals.recv()));
             project.bothy(&["stop", &format!("t{number}")]).answer();

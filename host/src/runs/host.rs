@@ -22,7 +22,6 @@ pub const PERSON: &str = "owner";
 /// What became of a message.
 pub enum Delivery {
     Started(Box<Claim>),
-
     /// The thread has a run already, for which it waits.
     Queued,
     /// There was none that the thread had not seen.

@@ -3,7 +3,7 @@
 /** @import { Call, Json, Status } from "../data/types.js" */
 /** @import { Conversation } from "../data/conversation.js" */
 import { objectIn } from "../data/json.js";
-import { childThread, textOf } from "../data/transcript.js";
+import { childThread, saidBy, textOf } from "../data/transcript.js";
 
 /**
  * @typedef {object} Child
@@ -25,7 +25,7 @@ export function childOf(conversation, call) {
   const [name, thread] = [call.function.name, childThread(call)];
   if (!/^(run_subagent$|ask_|spawn_)/.test(name)) return undefined;
   const [result, run] = [conversation.transcript.results.get(call.id), conversation.runOn(thread)];
-  const said = objectIn(textOf(result?.content) || (result?.error ?? ""));
+  const said = objectIn(saidBy(result));
   const report = said?.threadId === thread ? said : undefined;
   if (!report && !run) return undefined;
 

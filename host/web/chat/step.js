@@ -2,7 +2,7 @@
 
 /** @import { Call, Message } from "../data/types.js" */
 import { objectIn } from "../data/json.js";
-import { textOf } from "../data/transcript.js";
+import { saidBy } from "../data/transcript.js";
 import { Arguments } from "../parts/arguments.js";
 import { Parts } from "../parts/content.js";
 import { Fold } from "../parts/controls.js";
@@ -18,7 +18,7 @@ const TROUBLES = { error: "failed", denied: "denied", unknown: "outcome unknown"
 export function Step({ call: { function: call }, result, isLive }) {
   const status = result?.metadata?.status ?? "";
   const trouble =
-    status === "error" && said(result).startsWith("Not run:") ? "not run" : TROUBLES[status];
+    status === "error" && saidBy(result).startsWith("Not run:") ? "not run" : TROUBLES[status];
   const mark = result
     ? html`<${Icon} name=${trouble ? "alert" : "check"} />`
     : html`<span class=${isLive ? "spinner" : "dot"} />`;
@@ -39,12 +39,7 @@ export function Step({ call: { function: call }, result, isLive }) {
 
 /** Whether the turn went on without the page's answer to a call. @param {Message} result */
 export function wasPassedOver(result) {
-  return said(result) === "The application gave no result.";
-}
-
-/** @param {Message} [result] */
-function said(result) {
-  return textOf(result?.content) || (result?.error ?? "");
+  return saidBy(result) === "The application gave no result.";
 }
 
 /** The values of short arguments, or else the start of their text. @param {string} args */

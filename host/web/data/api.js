@@ -11,7 +11,7 @@ const PATIENCE = 10_000;
 const SILENCE = 40_000;
 
 /** What the server said to a request that it did not take. The status is 0 if it said nothing. */
-export class Refusal extends Error {
+class Refusal extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);

@@ -29,6 +29,11 @@ export function textOf(content = "") {
   return typeof content === "string" ? content : content.map((part) => part.text ?? "").join("");
 }
 
+/** What a call gave, be it a result or an error. @param {Message} [result] */
+export function saidBy(result) {
+  return textOf(result?.content) || (result?.error ?? "");
+}
+
 export class Transcript {
   /** By thread, then by id. Results are not among them. @type {Map<string, Map<string, Message>>} */
   #threads = new Map();

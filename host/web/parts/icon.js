@@ -14,7 +14,6 @@ const PATHS = {
   clock: "M8 2.5a5.5 5.5 0 100 11 5.5 5.5 0 000-11zM8 5v3l2 1.5",
   bot: "M3 6h10v7H3zM8 6V3M6 9v1M10 9v1",
   bin: "M3 4.5h10M6.5 4.5V3h3v1.5M4.5 4.5l.5 9h6l.5-9",
-  back: "M6 3.5L3 6.5l3 3M3 6.5h6.5a3 3 0 010 6H7",
   alert: "M8 4v5M8 11.5v.5",
 };
 

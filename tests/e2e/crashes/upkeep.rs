@@ -163,8 +163,7 @@ fn listings_stop_at_their_limit_and_say_so() {
     let project = desk.team("");
     let server = Served::start(&project);
     for thread in ["a", "b", "c"] {
-        let message = json!({"id": "m", "role": "user", "content": json!([pay("x")]).to_string()});
-        server.agui(json!({"threadId": thread, "messages": [message]})).finish().interrupts();
+        server.say_on(thread, json!([pay("x")])).finish().interrupts();
     }
     for (listing, expected) in [
         (&["approvals"][..], ["a", "b"]),

@@ -209,9 +209,7 @@ fn a_change_that_the_store_refuses_fails_no_other_turn() {
         "new.thread LIKE 'bad%' AND new.position > 0",
         "refuse('not this one');",
     );
-    let say = |thread: String| {
-        server.agui(json!({"threadId": thread, "messages": [{"id": "m", "role": "user", "content": json!(vec![json!(["say", "x"]); 30]).to_string()}]}))
-    };
+    let say = |thread: String| server.say_on(&thread, json!(vec![json!(["say", "x"]); 30]));
     let turns: Vec<_> =
         (0..6).map(|number| [say(format!("good{number}")), say(format!("bad{number}"))]).collect();
     for [good, bad] in turns {

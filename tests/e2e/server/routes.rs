@@ -268,9 +268,7 @@ fn a_conversations_requests_a_bots_reach_and_the_always_answers_have_routes() {
     let project = crm.puppet("");
     let server = Served::start(&project);
     for thread in ["one", "two"] {
-        server
-            .agui(json!({"threadId": thread, "messages": [user(json!([batch(&["pay a"])]))]}))
-            .finish();
+        server.say_on(thread, json!([batch(&["pay a"])])).finish();
     }
     let own = server.get("/api/state?thread=two")["approvals"].take();
     assert_eq!(column(&own, "threadId"), json!(["two"]));

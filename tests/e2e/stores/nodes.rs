@@ -93,8 +93,7 @@ fn a_node_that_is_paused_inside_a_transaction_loses_its_locks_and_its_runs() {
             .with_store(&proxy.instead(&SHARED, &project.variable("BOTHY_STORE").unwrap()));
         let paused = Served::start(&behind_proxy);
         paused.say("[]").finish();
-        let _other =
-            paused.agui(json!({"threadId": "other", "messages": [user(json!([at("hold a")]))]}));
+        let _other = paused.say_on("other", json!([at("hold a")]));
         desk.meet("a");
         project.database().execute(&format!("UPDATE messages SET body = body || repeat(' ', {padding}) WHERE thread = 't' AND position = 0"));
         let script = json!([["echo", "1"]]);
@@ -122,8 +121,7 @@ fn answers_that_race_on_several_nodes_have_one_winner() {
     let (nodes, barrier, mut allowed) = (three(&project), Barrier::new(3), Vec::new());
     for round in 0..12 {
         let key = format!("t{round}");
-        let message = json!({"id": "m", "role": "user", "content": json!([pay(&key)]).to_string()});
-        let asked = nodes[round % 3].agui(json!({"threadId": key, "messages": [message]})).finish();
+        let asked = nodes[round % 3].say_on(&key, json!([pay(&key)])).finish();
         let route = format!("/api/approvals/{}", asked.interrupts()[0]["id"].as_str().unwrap());
         let decisions = [0, 1, 2].map(|node| ["allow", "deny"][(node + round) % 2]);
         let statuses = thread::scope(|scope| {
@@ -175,9 +173,7 @@ fn a_routine_that_every_node_finds_due_fires_once() {
 fn nodes_that_count_in_one_bot_state_at_once_lose_no_update() {
     let project = puppet("").with_store(&SHARED.fresh_store());
     let (nodes, script) = (three(&project), json!(vec![json!(["count", "bot"]); 5]).to_string());
-    let turn = |number: usize| {
-        nodes[number % 3].agui(json!({"threadId": format!("t{number}"), "messages": [{"id": "m", "role": "user", "content": script}]}))
-    };
+    let turn = |number: usize| nodes[number % 3].say_on(&format!("t{number}"), &script);
     let turns: Vec<_> = (0..6).map(turn).collect();
     let mut counts: Vec<u64> = turns
         .into_iter()

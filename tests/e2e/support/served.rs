@@ -73,7 +73,12 @@ impl Served {
 
     #[track_caller]
     pub fn say(&self, text: impl ToString) -> Events {
-        self.agui(json!({"messages": [user(text)]}))
+        self.say_on("t", text)
+    }
+
+    #[track_caller]
+    pub fn say_on(&self, thread: &str, text: impl ToString) -> Events {
+        self.agui(json!({"threadId": thread, "messages": [user(text)]}))
     }
 
     #[track_caller]

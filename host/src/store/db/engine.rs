@@ -28,6 +28,12 @@ pub enum Access<'a> {
     Whole,
 }
 
+impl Access<'_> {
+    pub(super) fn writes(self) -> bool {
+        matches!(self, Self::Write(_) | Self::Whole)
+    }
+}
+
 /// What has been committed since the last look.
 #[derive(Default)]
 pub struct News {

@@ -107,10 +107,7 @@ impl Engine for Sqlite {
     }
 
     fn begin(&self, access: Access) -> Result<()> {
-        match access {
-            Access::Read | Access::Copy => self.run("BEGIN", &[]),
-            Access::Write(_) | Access::Whole => self.run("BEGIN IMMEDIATE", &[]),
-        }
+        self.run(if access.writes() { "BEGIN IMMEDIATE" } else { "BEGIN" }, &[])
     }
 
     fn commit(&self) -> Result<()> {

@@ -59,7 +59,7 @@ impl Db {
             self.engine.reconnect()?;
         }
         let begun = self.engine.begin(access);
-        self.enter(matches!(access, Access::Write(_) | Access::Whole), is_cut);
+        self.enter(access.writes(), is_cut);
         begun
     }
 

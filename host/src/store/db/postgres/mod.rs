@@ -91,8 +91,8 @@ impl Engine for Postgres {
             FROM unnest(ARRAY['idle_in_transaction_session_timeout', 'tcp_user_timeout', 'lock_timeout']) AS name";
         self.session().is_unhurried.set(matches!(access, Access::Copy | Access::Whole));
         self.session().check_clock()?;
-        self.is_writing.set(matches!(access, Access::Write(_) | Access::Whole));
-        self.run(if self.is_writing.get() { CURRENT } else { SNAPSHOT }, &[])?;
+        self.is_writing.set(access.writes());
+        self.run(if access.writes() { CURRENT } else { SNAPSHOT }, &[])?;
         match access {
             Access::Read => Ok(()),
             Access::Copy => self.run(UNHURRIED, &[]),

@@ -160,7 +160,8 @@ impl Session {
     pub fn notifications(&self) -> Vec<(bool, String)> {
         // The first turn finds the socket readable, and the second reads it.
         self.runtime.block_on(tokio::task::yield_now().then(|()| tokio::task::yield_now()));
-        while let Some(_answered) = self.take_answered() {}
+        // Between transactions no answer matters: a broken connection shows in `is_cut`.
+        self.unanswered.borrow_mut().retain_mut(|answer| answer.now_or_never().is_none());
         let read =
             |heard: Notification| (heard.process_id() != self.backend, heard.payload().into());
         self.notifications.try_iter().map(read).collect()
@@ -197,7 +198,10 @@ impl Session {
         let patience = if self.is_unhurried.get() { Duration::MAX } else { SILENCE };
         match self.runtime.block_on(async { tokio::time::timeout(patience, answer).await }) {
             Ok(answer) => answer.map_err(Into::into),
-            Err(_) => Err(Error::Silent).inspect_err(|_| self.hang_up()),
+            Err(_) => {
+                self.hang_up();
+                Err(Error::Silent)
+            }
         }
     }
 
@@ -213,12 +217,6 @@ impl Session {
             answer.await?;
         }
         Ok(())
-    }
-
-    /// Between transactions no answer matters: a broken connection shows in `is_cut`.
-    fn take_answered(&self) -> Option<Answer> {
-        let mut unanswered = self.unanswered.borrow_mut();
-        unanswered.front_mut()?.now_or_never().and_then(|_| unanswered.pop_front())
     }
 
     fn prepare(&self, sql: &str) -> Result<Statement> {
